@@ -1,0 +1,1 @@
+"""Tack compiles plain Python loops for CPUs and GPUs."""

@@ -1,0 +1,5 @@
+"""Ops in terms of simpler ops, written in Tack. The legalizer inlines those that a target lacks."""
+
+from tack.expansions.registry import EXPANSIONS
+
+__all__ = ["EXPANSIONS"]

@@ -1,0 +1,55 @@
+"""What a backend can compile, as plain data that needs no device."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tack.ir.grid import Grid
+from tack.ir.nodes import Op
+from tack.ir.table import OPS
+from tack.ir.types import SCALARS, DType
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The machine that code is made for. The core's passes read nothing else about a backend."""
+
+    #: The device type, which is the name of the backend's entry point.
+    backend: str
+    architecture: str
+    #: The ops, besides the required ones, that the backend implements itself; the legalizer expands the rest.
+    #: A row is a code ("exp"), or a code and a type ("exp:f32"). The type is the first operand's, or its elements'.
+    #: A row for `atomic` may name the operator too ("atomic.add", "atomic.add:f32").
+    native: frozenset[str] = frozenset()
+    #: Rows, spelt the same way, that count as missing even if `native` or the op table says otherwise.
+    faulty: frozenset[str] = frozenset()
+    dtypes: tuple[DType, ...] = SCALARS
+    #: For a device that runs groups of threads. Without one, `parallel` and `reduce` must be native.
+    grid: Grid | None = None
+    #: Whether the backend also compiles `main` and `check`. The core then launches `main` and nothing else.
+    runs_main: bool = False
+    #: Whether addresses are computed in 32 bits for arrays that are small enough.
+    narrow_offsets: bool = False
+    #: Whether every access is checked, even outside debug mode.
+    always_checks_bounds: bool = False
+    #: The backend's own settings, as JSON data. The core does not read them.
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.backend}/{self.architecture}"
+
+    def __repr__(self) -> str:
+        return f"<Target {self}: {' '.join(map(str, self.dtypes))}>"
+
+    def has(self, code: str, dtype: DType | None = None, operator: str | None = None) -> bool:
+        """Tell whether the backend implements an op on a type."""
+        names = (code, f"{code}.{operator}") if operator else (code,)
+        rows = (*names, *(f"{name}:{dtype}" for name in names))
+        return self.faulty.isdisjoint(rows) and (OPS[code].required or not self.native.isdisjoint(rows))
+
+    def implements(self, op: Op) -> bool:
+        """Tell whether the backend implements this very op."""
+        typed = op.args[0] if op.args else op
+        return self.has(op.code, typed.dtype if typed.type else None, op.attrs.get("operator"))

@@ -1,0 +1,79 @@
+"""A device and its memory: what a backend implements with plain methods, not hooks."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tack.ir import Target
+
+
+class DriverMissing(RuntimeError):
+    """Raised by `tack_devices` when the backend is installed but its driver is not. The text says what to do."""
+
+
+class Buffer:
+    """An allocation on a device. It is freed when this object is dropped, but not before queued work that uses it.
+
+    `address` tells buffers apart and gives their alignment. A device without pointers makes one up.
+    """
+
+    def __init__(self, address: int, size: int, owner: object = None) -> None:
+        self.address = address
+        self.size = size
+        self.owner = owner
+
+    def pointer(self, offset: int) -> Any:
+        """Return what this device's launchers take for the byte at an offset. It need not keep the buffer alive."""
+        return self.address + offset
+
+
+class Device(ABC):
+    """One processor with its memory and one queue, on which launches and copies run in order."""
+
+    #: Whether launchers take the addresses of host memory, so that NumPy arrays need no copy.
+    uses_host_memory = False
+    #: The DLPack device type of this device's memory, if other libraries can share it.
+    dlpack_type: int | None = None
+
+    def __init__(self, index: int, name: str, target: Target) -> None:
+        self.type = target.backend
+        self.index = index
+        self.name = name
+        self.target = target
+
+    @abstractmethod
+    def allocate(self, size: int) -> Buffer:
+        """Return at least `size` bytes, which may be 0, aligned to 16 or more. Raise MemoryError if there are none."""
+
+    @abstractmethod
+    def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+        """Copy contiguous host bytes into a buffer. The caller may change them once this returns."""
+
+    @abstractmethod
+    def download(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+        """Wait for queued work, and fill contiguous host bytes from a buffer."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait until all queued work is done."""
+
+    def adopt(self, address: int, size: int, owner: object) -> Buffer:
+        """Wrap memory that someone else allocated. `owner` must stay alive until queued work has finished with it."""
+        raise TypeError(f"a {self.type} device cannot use memory that another library allocated")
+
+    @property
+    def stream(self) -> int | None:
+        """The queue as a stream number of the DLPack protocol, if it has one."""
+        return None
+
+    def wait_for_stream(self, stream: int) -> None:
+        """Order this device's later work after what another library's stream holds now."""
+        raise NotImplementedError(f"a {self.type} device has no streams")
+
+    def make_stream_wait(self, stream: int) -> None:
+        """Order the later work of another library's stream after what this device's queue holds now."""
+        self.synchronize()
