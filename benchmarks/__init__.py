@@ -1,0 +1,1 @@
+"""Tack beside its peers. Run a module of this package, such as `python -m benchmarks.cpu`."""
