@@ -1,0 +1,52 @@
+"""What the interpreter claims to implement, which tests can narrow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+from tack.ir import OPS, SCALARS, Grid, Target, as_dtype
+from tack.ir.ops.host import HOST_OPS
+
+#: The options for which each architecture stands.
+ARCHITECTURES: dict[str, dict[str, Any]] = {"full": {}, "minimal": {"expand": True}, "grid": {"grid": True}}
+
+_NEVER_SEEN = {"check", "print", "extent", *HOST_OPS}
+_OF_LOOPS = {"parallel", "reduce"}
+_OF_EVERY_GRID = {"thread_id", "group_id", "group_count", "barrier"}
+_OF_GRIDS = {*_OF_EVERY_GRID, "shuffle_xor", "load_wide", "store_wide", "pack", "lane"}
+# Few threads are resident, so that small tests reach the loops with which threads stride over their work.
+_GRID: dict[str, Any] = {"max_groups": (2**31 - 1, 65535, 65535), "subgroup_size": 32, "resident_threads": 1024}
+
+
+def make_target(
+    expand: bool = False,
+    grid: bool = False,
+    without: Iterable[str] = (),
+    dtypes: Iterable[Any] = SCALARS,
+    **limits: Any,
+) -> Target:
+    """Return the target for the options of `tack.device("interpreter", ...)`.
+
+    With `expand`, it has only the ops that no expansion can replace. `without` lists rows that it lacks besides,
+    and `dtypes` the types that it has. With `grid` it runs groups of threads on memory of its own, as a GPU does, and
+    `limits` may set any field of `Grid`.
+    """
+    unknown = set(limits) - {field.name for field in fields(Grid) if grid}
+    if unknown:
+        raise TypeError(f"the interpreter has no option {min(unknown)!r}")
+    if expand:
+        native = {"allocate", "atomic_cas", *(_OF_EVERY_GRID if grid else _OF_LOOPS)}
+    else:
+        native = set(OPS) - _NEVER_SEEN - ({*_OF_LOOPS, "accumulate"} if grid else _OF_GRIDS)
+    return Target(
+        "interpreter",
+        "grid" if grid else "minimal" if expand else "full",
+        native=frozenset(native),
+        faulty=frozenset(without),
+        dtypes=tuple(map(as_dtype, dtypes)),
+        grid=Grid(**{**_GRID, **limits}) if grid else None,
+        narrow_offsets=grid,
+        always_checks_bounds=not grid,
+    )
