@@ -1,0 +1,67 @@
+"""How the body of a parallel loop changes from one iteration to the next, along each axis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tack.analysis.uniformity import CONSECUTIVE, Variation, analyze_uniformity
+from tack.ir import Effect, Op, effect
+from tack.passes.grid.stage import ParallelStage
+
+
+class Axes:
+    """The uniformity of a loop's body along each of its axes, which their indices name."""
+
+    def __init__(self, stage: ParallelStage) -> None:
+        self._along = {index: analyze_uniformity(stage.body, {index: CONSECUTIVE}) for index in stage.indices}
+        self._own = {index: frozenset([index]) for index in stage.indices}
+        self._control: dict[Op, frozenset[Op]] = {}
+        self._visit(stage.body.ops, frozenset())
+
+    def of(self, op: Op) -> frozenset[Op]:
+        """Return the indices on which an op depends. Iterations that agree on those can share it.
+
+        An op with regions depends on an index if the path through it does. A side effect depends on every index.
+        """
+        return self._own.get(op, frozenset())
+
+    def control(self, op: Op) -> frozenset[Op]:
+        """Return the indices that decide whether, and how often, an op of the body runs."""
+        return self._control[op]
+
+    def offset(self, access: Op, index: Op) -> Variation:
+        """Return how the offset of an access changes along an axis."""
+        return self._along[index].of(access.args[1])
+
+    def _visit(self, ops: Iterable[Op], control: frozenset[Op]) -> None:
+        for op in ops:
+            self._control[op] = control
+            self._own[op] = frozenset(index for index in self._along if self._depends(op, index))
+            for region in op.regions:
+                self._visit(region.ops, control | self._own[op])
+
+    def _depends(self, op: Op, index: Op) -> bool:
+        along = self._along[index]
+        if op.regions:
+            return op in along.divergent or op in along.skipping
+        if op.code == "set":
+            return not along.is_uniform(op.args[0])
+        return effect(op) is Effect.WRITES or not along.is_uniform(op)
+
+
+def first_residues(stage: ParallelStage, modulus: int) -> dict[Op, int]:
+    """Return the integers' values modulo a small power of two in the first iteration, where constants decide them."""
+    residues = dict.fromkeys(stage.indices, 0)
+    for op in (*stage.before, *stage.body.walk()):
+        if op.code not in ("const", "cast", "add", "sub", "mul") or not op.dtype.is_integer:
+            continue
+        known = [residues[arg] for arg in op.args if arg in residues]
+        if op.code == "const":
+            residues[op] = op.constant % modulus
+        elif op.code == "mul" and 0 in known:
+            residues[op] = 0
+        elif len(known) == len(op.args):
+            left, right = known[0], known[-1]
+            value = {"cast": left, "add": left + right, "sub": left - right, "mul": left * right}[op.code]
+            residues[op] = value % modulus
+    return residues

@@ -1,0 +1,133 @@
+"""The choice of how many iterations a thread runs together, from what the body does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tack.ir import OPS, Op, Target, effect, is_access
+from tack.ir.signature import ALIGNMENT
+from tack.passes.grid.axes import Axes, first_residues
+from tack.passes.grid.integers import floor_power_of_two
+from tack.passes.grid.stage import ParallelStage
+
+#: Threads in a group. Groups that run long are smaller, so that they spread more evenly over the device.
+STREAMING_GROUP, LOOPING_GROUP = 256, 128
+#: The bytes that a thread should move at once, to keep the memory system busy.
+BYTES_IN_FLIGHT = 64
+#: The most iterations that a thread runs together, the most rows, and the most lanes of a wide access.
+MOST_ITERATIONS, MOST_ROWS, MOST_LANES = 16, 8, 4
+#: The most `_weight` that all the copies of a body may have. It bounds the time to compile, and the registers.
+CODE_BUDGET = 640
+#: An inner loop of constant count up to this is as good as straight code, because compilers unroll it.
+SHORT_LOOP = 16
+#: Iterations along an axis that share the loads of an inner loop, and the `_weight` that one such load pays for.
+SHARERS, WEIGHT_PER_SHARED_LOAD = 4, 6
+#: Sharing must leave at least the resident threads divided by this.
+LEAST_OCCUPANCY = 8
+
+_WIDE_OPS = ("load_wide", "store_wide", "pack", "lane")
+_SLOW_OPS = frozenset({"div", "sqrt", "quot", "rem", "floordiv", "mod", "fmod", "remainder", "atomic_cas"})
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A thread's iterations: `runs` of `lanes` consecutive ones along the last axis, in each of `rows`."""
+
+    group_size: int
+    lanes: int = 1
+    runs: int = 1
+    rows: int = 1
+    #: The accesses that move a run's lanes at once.
+    wide: frozenset[Op] = frozenset()
+    #: A loop with fewer iterations than this keeps one to a thread.
+    least_iterations: int = 0
+
+
+def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
+    """Tile a body with long inner loops so that iterations share loads, and any other so that it streams memory."""
+    loops = [op for op in stage.body.walk() if _is_long_loop(op)]
+    most = floor_power_of_two(CODE_BUDGET // max(_weight(stage.body.ops, target), 1))
+    if any(stage.find("allocate")):
+        most = 1
+    if loops:
+        return _for_sharing(stage, axes, target, loops, most)
+    return _for_streaming(stage, axes, target, min(most, MOST_ITERATIONS))
+
+
+def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[Op], most: int) -> Tiling:
+    assert target.grid
+    loads = {op for loop in loops for op in loop.regions[0].walk() if op.code == "load"}
+    lightest = min(_weight(loop.regions[0].ops, target) for loop in loops)
+    sharers = []
+    for index in stage.indices[-2:]:
+        in_step = all(index not in axes.of(loop) | axes.control(loop) for loop in loops)
+        shared = [load for load in loads if index not in axes.of(load) | axes.control(load)]
+        pays = in_step and len(shared) * WEIGHT_PER_SHARED_LOAD >= max(lightest, 1)
+        sharers.append(min(SHARERS, most) if pays else 1)
+        most //= sharers[-1]
+    rows, runs = [1, *sharers][-2:]
+    least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
+    return Tiling(LOOPING_GROUP, runs=runs, rows=rows, least_iterations=least)
+
+
+def _for_streaming(stage: ParallelStage, axes: Axes, target: Target, most: int) -> Tiling:
+    streams = {
+        (op.args[0], effect(op))
+        for op in stage.body.walk()
+        if is_access(op) and axes.of(op.args[1]) and op.code != "accumulate"
+    }
+    if not streams:
+        return Tiling(STREAMING_GROUP)
+    iterations = min(floor_power_of_two(BYTES_IN_FLIGHT // sum(array.dtype.itemsize for array, _ in streams)), most)
+    if len(stage.counts) > 1:
+        return Tiling(STREAMING_GROUP, rows=min(iterations, MOST_ROWS))
+    lanes, wide = _wide_accesses(stage, axes, target, iterations)
+    return Tiling(STREAMING_GROUP, lanes, iterations // lanes, wide=wide)
+
+
+def _wide_accesses(stage: ParallelStage, axes: Axes, target: Target, most: int) -> tuple[int, frozenset[Op]]:
+    """Give a thread consecutive lanes only if every strided access can then be wide: the others would scatter."""
+    (index,) = stage.indices
+    strided = [op for op in stage.body.walk() if is_access(op) and axes.offset(op, index).kind == "strided"]
+    lanes = min(MOST_LANES, most, *(ALIGNMENT // op.args[0].dtype.itemsize for op in strided))
+    residues = first_residues(stage, lanes)
+
+    def lines_up(op: Op) -> bool:
+        dtype = op.args[0].dtype
+        native = not dtype.is_bool and all(target.has(code, dtype) for code in _WIDE_OPS)
+        return native and op.code in ("load", "store") and not axes.control(op) and residues.get(op.args[1]) == 0
+
+    if lanes == 1 or not strided or not all(map(lines_up, strided)):
+        return 1, frozenset()
+    wide = frozenset(op for op in strided if op.args[0].attrs.get("aligned") and axes.offset(op, index).stride == 1)
+    # The tiling decides how a reduction of floats rounds, so there it must not depend on how the arrays are laid out.
+    if len(wide) == len(strided) or any(op.args[0].dtype.is_float for op in stage.find("reduce")):
+        return lanes, wide
+    return 1, frozenset()
+
+
+def _is_long_loop(op: Op) -> bool:
+    return op.code == "loop" or (op.code == "for" and _short_trips(op) is None)
+
+
+def _short_trips(op: Op) -> int | None:
+    trips: int | None = op.args[0].constant if op.code == "for" else None
+    return trips if trips is not None and trips <= SHORT_LOOP else None
+
+
+def _weight(ops: Iterable[Op], target: Target) -> int:
+    """Estimate the machine instructions that ops become."""
+    return sum(_weights(ops, target))
+
+
+def _weights(ops: Iterable[Op], target: Target) -> Iterator[int]:
+    for op in ops:
+        if op.regions:
+            inside = sum(_weight(region.ops, target) for region in op.regions)
+            yield 1 + inside * max(_short_trips(op) or 1, 1)
+        elif OPS[op.code].ulps or op.code in _SLOW_OPS:
+            steps = 16 if OPS[op.code].ulps else 8
+            yield steps * (1 if target.implements(op) else 4) * (2 if op.dtype.bits == 64 else 1)
+        elif op.code not in ("const", "var", "get", "set"):
+            yield 1
