@@ -1,5 +1,5 @@
 """Ops in terms of simpler ops, written in Tack. The legalizer inlines those that a target lacks."""
 
-from tack.expansions.registry import EXPANSIONS
+from tack.expansions.registry import find_expansion
 
-__all__ = ["EXPANSIONS"]
+__all__ = ["find_expansion"]

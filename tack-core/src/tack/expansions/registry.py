@@ -2,13 +2,42 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tack.frontend.definition import Func
 from tack.ir import OPS, DType
 
-EXPANSIONS: dict[tuple[str, DType], Func] = {}
+# The module that expands each op, so that a compile imports only those that its kernel needs.
+_INTEGER_MODULES = {
+    "integers": "abs min max rem floordiv mod pow add_sat sub_sat",
+    "bits": "shl shr popcount clz ctz rotl rotr mul_hi",
+}
+_FLOAT_MODULES = {
+    "floats": "abs min max minimum maximum to_int muladd ceil trunc rint copysign nextafter ldexp"
+    " isnan isinf isfinite signbit",
+    "fused": "fma",
+    "remainders": "fmod remainder floordiv mod",
+    "exponentials": "exp exp2 expm1 sinh cosh tanh",
+    "logarithms": "log log2 log10 log1p asinh acosh atanh",
+    "powers": "pow cbrt hypot",
+    "trigonometry": "sin cos tan",
+    "angles": "asin acos atan atan2",
+    "error_function": "erf erfc",
+    "gamma": "gamma lgamma",
+}
+
+_EXPANSIONS: dict[tuple[str, DType], Func] = {}
+
+
+def find_expansion(code: str, dtype: DType) -> Func | None:
+    """Return the function that computes an op whose first operand has this type, if there is one."""
+    if (code, dtype) not in _EXPANSIONS:
+        for module, codes in (_FLOAT_MODULES if dtype.is_float else _INTEGER_MODULES).items():
+            if code in codes.split():
+                importlib.import_module(f"{__package__}.{module}")
+    return _EXPANSIONS.get((code, dtype))
 
 
 def expansion(code: str, dtypes: Iterable[DType]) -> Callable[[Callable[..., Any]], Func]:
@@ -21,8 +50,8 @@ def expansion(code: str, dtypes: Iterable[DType]) -> Callable[[Callable[..., Any
     def register(function: Callable[..., Any]) -> Func:
         definition = Func(function)
         for dtype in dtypes:
-            assert code in OPS and (code, dtype) not in EXPANSIONS, f"bad expansion of '{code}' for {dtype}"
-            EXPANSIONS[code, dtype] = definition
+            assert code in OPS and (code, dtype) not in _EXPANSIONS, f"bad expansion of '{code}' for {dtype}"
+            _EXPANSIONS[code, dtype] = definition
         return definition
 
     return register
