@@ -1,4 +1,4 @@
-"""Turning IR into source text. `tack.emit.c` is the emitter that C-family backends inherit.
+"""Turning IR into source text. A C-family backend describes its language in `dialect`, and `c_family` writes it.
 
 This module holds only the spelling of names, because a launch from the disk cache needs that and no generator.
 """

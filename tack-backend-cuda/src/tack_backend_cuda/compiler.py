@@ -1,0 +1,85 @@
+"""CUDA C++ to machine code, through NVRTC, which needs no driver."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tack.ir import Target, UnsupportedError
+from tack_backend_cuda.bindings import INSTALL_CUDA_12, load
+
+nvrtc = load("nvrtc")
+
+#: Exact arithmetic: only `muladd` fuses. `--minimal` leaves out built-ins that no kernel uses, and saves time.
+OPTIONS = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--minimal", "--disable-warnings")
+
+
+def _checked(result: tuple[Any, ...]) -> Any:
+    status, *values = result
+    if status:
+        raise RuntimeError(f"NVRTC failed with {status.name}")
+    return values[0] if len(values) == 1 else values
+
+
+@functools.cache
+def version() -> list[int]:
+    """Return NVRTC's major and minor version."""
+    try:
+        return list(_checked(nvrtc.nvrtcVersion()))
+    except RuntimeError as error:
+        raise RuntimeError(
+            "NVRTC, the CUDA compiler, cannot be loaded. Install the one that has the major version of cuda-bindings, "
+            "such as pip install 'cuda-toolkit[nvrtc]==13.*'"
+        ) from error
+
+
+@functools.cache
+def capabilities() -> tuple[int, ...]:
+    """Return the compute capabilities that NVRTC makes machine code for."""
+    version()
+    return tuple(_checked(nvrtc.nvrtcGetSupportedArchs()))
+
+
+def options(target: Target) -> list[str]:
+    """Return NVRTC's options for a target. The driver finishes the job for a GPU that NVRTC does not know."""
+    capability = target.options["capability"]
+    known = [number for number in capabilities() if number <= capability]
+    if not known:
+        raise UnsupportedError(
+            f"NVRTC {version()[0]} no longer compiles for this GPU, an {target.architecture}", hint=INSTALL_CUDA_12
+        )
+    kind = "sm" if capability in known else "compute"
+    return [f"--gpu-architecture={kind}_{max(known)}", *OPTIONS]
+
+
+@contextmanager
+def _compiled(source: str, flags: Sequence[str]) -> Iterator[Any]:
+    program = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"tack.cu", 0, [], []))
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
+        if status:
+            log = _output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise RuntimeError(f"NVRTC could not compile the kernel ({status.name}):\n{log}")
+        yield program
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _output(program: Any, kind: str) -> bytes:
+    data = bytearray(_checked(getattr(nvrtc, f"nvrtcGet{kind}Size")(program)))
+    _checked(getattr(nvrtc, f"nvrtcGet{kind}")(program, data))
+    return bytes(data)
+
+
+def binary(target: Target, source: str) -> bytes:
+    """Return what the driver loads: a cubin, or PTX with its final zero."""
+    with _compiled(source, options(target)) as program:
+        return _output(program, "CUBIN" if target.options["capability"] in capabilities() else "PTX")
+
+
+def assembly(target: Target, source: str) -> str:
+    """Return the optimized PTX."""
+    with _compiled(source, options(target)) as program:
+        return _output(program, "PTX").rstrip(b"\0").decode()

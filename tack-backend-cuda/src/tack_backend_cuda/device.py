@@ -1,0 +1,146 @@
+"""An NVIDIA GPU: its memory, its queue, and the order between that queue and other libraries' streams."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tack.plugin import Buffer, Device, Pool
+from tack_backend_cuda.copies import Copier
+from tack_backend_cuda.driver import GUARD, STREAM, Context, checked, count_devices, cuda, new_event
+from tack_backend_cuda.target import make_target
+
+_DLPACK_CUDA = 2
+_LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+#: The pool keeps at most this share of the GPU's memory, and leaves the rest to other libraries.
+_POOL_SHARE = 1 / 8
+
+
+def find_devices() -> list[CudaDevice]:
+    """Return a device for each GPU. Raise DriverMissing if there is no driver."""
+    return [_device_at(index) for index in range(count_devices())]
+
+
+@functools.cache
+def _device_at(index: int) -> CudaDevice:
+    return CudaDevice(index)
+
+
+class CudaDevice(Device):
+    """One GPU."""
+
+    dlpack_type = _DLPACK_CUDA
+
+    def __init__(self, index: int) -> None:
+        self._handle = checked(cuda.cuDeviceGet(index))
+        name = checked(cuda.cuDeviceGetName(256, self._handle)).partition(b"\0")[0].decode(errors="replace")
+        capability = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR") + self._attribute("COMPUTE_CAPABILITY_MINOR")
+        threads = self._attribute("MULTIPROCESSOR_COUNT") * self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
+        super().__init__(index, name, make_target(capability, threads))
+        self._memory: int = checked(cuda.cuDeviceTotalMem(self._handle))
+        self._allocates_in_order = bool(self._attribute("MEMORY_POOLS_SUPPORTED"))
+        self.context = Context(self._handle)
+        self.pool = Pool(self._create, self._destroy, self._wait_for_all, int(self._memory * _POOL_SHARE), GUARD)
+        self._copier = Copier(self.context)
+        #: The loaded code of each binary, while a launcher uses it.
+        self.modules: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
+
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(checked(cuda.cuDeviceGetAttribute(attribute, self._handle)))
+
+    def allocate(self, size: int) -> Buffer:
+        """Return pooled memory."""
+        try:
+            return self.pool.allocate(size)
+        except MemoryError:
+            raise MemoryError(f"cuda:{self.index} has no room for {size:,} bytes of its {self._memory:,}") from None
+
+    def _create(self, size: int) -> Buffer:
+        if size > self._memory:
+            raise MemoryError
+        with self.context:
+            result = cuda.cuMemAllocAsync(size, STREAM) if self._allocates_in_order else cuda.cuMemAlloc(size)
+            return Buffer(int(checked(result)), size)
+
+    def _destroy(self, block: Buffer) -> None:
+        # Freeing fails only once a kernel's fault has ruined the context, which the next use of it reports.
+        with self.context:
+            if self._allocates_in_order:
+                cuda.cuMemFreeAsync(block.address, STREAM)
+            else:
+                cuda.cuStreamSynchronize(STREAM)
+                cuda.cuMemFree(block.address)
+
+    def _wait_for_all(self) -> None:
+        """Wait for other libraries' streams too. It may run in a destructor, so it leaves faults to the next use."""
+        with self.context:
+            cuda.cuCtxSynchronize()
+
+    def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+        """Copy host bytes into a buffer."""
+        self._copier.upload(buffer, offset, data)
+
+    def download(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+        """Wait for queued work, and fill host bytes from a buffer."""
+        self._copier.download(buffer, offset, data)
+
+    def synchronize(self) -> None:
+        """Wait until all queued work is done."""
+        with self.context:
+            checked(cuda.cuStreamSynchronize(STREAM))
+
+    def adopt(self, address: int, size: int, owner: object) -> Buffer:
+        """Wrap device, managed or page-locked memory. Raise ValueError for an address that this GPU cannot reach."""
+        if size and not self._reaches(address):
+            raise ValueError(f"{address:#x} is not an address of memory that cuda:{self.index} can use")
+        return Buffer(address, size) if owner is None else _Borrowed(self, address, size, owner)
+
+    def _reaches(self, address: int) -> bool:
+        asked = [cuda.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_POINTER]
+        with self.context:
+            (seen_from_here,) = checked(cuda.cuPointerGetAttributes(1, asked, address))
+        return int(seen_from_here) == address
+
+    @property
+    def stream(self) -> int:
+        """The legacy default stream."""
+        return _LEGACY_STREAM
+
+    def wait_for_stream(self, stream: int) -> None:
+        """Order this device's later work after what another stream holds now."""
+        self._order(stream, 0)
+
+    def make_stream_wait(self, stream: int) -> None:
+        """Order another stream's later work after what this device's queue holds now."""
+        self._order(0, stream)
+
+    def _order(self, first: int, second: int) -> None:
+        # The driver orders all the default streams with the legacy one.
+        if max(first, second) <= _PER_THREAD_STREAM:
+            return
+        with self.context:
+            event = new_event()
+            try:
+                checked(cuda.cuEventRecord(event, first))
+                checked(cuda.cuStreamWaitEvent(second, event, 0))
+            finally:
+                cuda.cuEventDestroy(event)
+
+
+class _Borrowed(Buffer):
+    """Another library's memory, which that library may reuse on any stream once its owner is let go."""
+
+    def __init__(self, device: CudaDevice, address: int, size: int, owner: object) -> None:
+        super().__init__(address, size, owner)
+        self._context = device.context
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if not (is_finalizing() or GUARD.inherited):
+            with self._context:
+                cuda.cuStreamSynchronize(STREAM)

@@ -1,0 +1,171 @@
+"""An OpenCL device: its memory and its queue."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from tack.ir import Target
+from tack.plugin import Buffer, Device, DriverMissing, ForkGuard, Pool
+from tack_backend_levelzero.opencl.target import make_target
+
+GUARD = ForkGuard("opencl")
+
+#: The pool keeps at most this share of the device's memory, and leaves the rest to other libraries.
+_POOL_SHARE = 1 / 8
+#: About how many threads a GPU's compute unit holds at once. A CPU's core needs only enough groups to balance load.
+_THREADS_OF_GPU_UNIT, _THREADS_OF_CPU_CORE = 2048, 1024
+#: OpenCL has no addresses, so each allocation is given a range of this size to itself.
+_MADE_UP_RANGE = 1 << 40
+_OUT_OF_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+    cl.status_code.INVALID_BUFFER_SIZE,
+)
+
+
+def find_devices() -> list[OpenCLDevice]:
+    """Return the devices that can build and run kernels, GPUs first. Raise DriverMissing if there is no driver."""
+    GUARD.check()
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        platforms = []
+    if not platforms:
+        raise DriverMissing(
+            "no OpenCL driver was found. Install your GPU vendor's, or PoCL to run on the CPU "
+            "(on Debian and Ubuntu: apt install pocl-opencl-icd)."
+        )
+    GUARD.start()
+    usable = [device for platform in platforms for device in platform.get_devices() if _is_usable(device)]
+    return [_device_at(index, device) for index, device in enumerate(sorted(usable, key=_is_gpu, reverse=True))]
+
+
+def _is_gpu(device: cl.Device) -> bool:
+    return bool(device.type & cl.device_type.GPU)
+
+
+def _is_usable(device: cl.Device) -> bool:
+    # The embedded profile may lack 64-bit integers, and loosens the bounds of the math functions.
+    complete = device.profile == "FULL_PROFILE" and device.endian_little
+    return bool(device.available and device.compiler_available and complete)
+
+
+@functools.cache
+def _device_at(index: int, device: cl.Device) -> OpenCLDevice:
+    return OpenCLDevice(index, device)
+
+
+def _target_of(device: cl.Device) -> Target:
+    return make_target(
+        extensions=device.extensions.split(),
+        exact_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        group_size=device.max_work_group_size,
+        # Some drivers keep a few bytes for themselves.
+        shared_bytes=min(device.local_mem_size, 64 * 1024) - 64,
+        resident_threads=device.max_compute_units * (_THREADS_OF_GPU_UNIT if _is_gpu(device) else _THREADS_OF_CPU_CORE),
+    )
+
+
+def error_for(error: cl.Error) -> Exception:
+    """Return the built-in exception for one of pyopencl's."""
+    if error.code in _OUT_OF_MEMORY:
+        return MemoryError("the opencl device is out of memory")
+    return RuntimeError(
+        f"the OpenCL driver failed: {error}. If a kernel may have indexed outside an array, run with TACK_DEBUG=1 to "
+        f"find the line."
+    )
+
+
+@contextmanager
+def in_driver() -> Iterator[None]:
+    """Refuse an inherited driver, and raise the driver's errors as built-in exceptions."""
+    GUARD.check()
+    try:
+        yield
+    except cl.Error as error:
+        raise error_for(error) from None
+
+
+class _Block(Buffer):
+    _ranges = itertools.count(1)
+
+    def __init__(self, memory: cl.Buffer, size: int) -> None:
+        super().__init__(next(self._ranges) * _MADE_UP_RANGE, size)
+        self.memory = memory
+
+    def pointer(self, offset: int) -> tuple[cl.Buffer, int]:
+        # What `pointer` gave may be kept for longer than the block, so `_destroy` releases the memory by hand.
+        return self.memory, offset
+
+
+class OpenCLDevice(Device):
+    """One device, with a context of its own."""
+
+    def __init__(self, index: int, device: cl.Device) -> None:
+        super().__init__(index, device.name.strip(), _target_of(device))
+        self._device = device
+        self._lock = threading.Lock()
+        self._queue: cl.CommandQueue | None = None
+        self.pool = Pool(
+            self._create, self._destroy, self.synchronize, int(device.global_mem_size * _POOL_SHARE), GUARD
+        )
+        #: The built program of each binary, while a launcher uses it.
+        self.programs: weakref.WeakValueDictionary[bytes, cl.Program] = weakref.WeakValueDictionary()
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        """The in-order queue, set up on first use."""
+        if self._queue is None:
+            with self._lock:
+                self._queue = self._queue or cl.CommandQueue(cl.Context([self._device]))
+        return self._queue
+
+    def allocate(self, size: int) -> Buffer:
+        """Return pooled memory."""
+        try:
+            return self.pool.allocate(size)
+        except MemoryError:
+            total, most = self._device.global_mem_size, self._device.max_mem_alloc_size
+            raise MemoryError(
+                f"opencl:{self.index} has no room for {size:,} bytes of its {total:,} ({most:,} in one piece)"
+            ) from None
+
+    def _create(self, size: int) -> _Block:
+        if size > self._device.global_mem_size:
+            raise MemoryError
+        with in_driver():
+            memory = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
+            # Drivers allocate on first use. Force that now, so that a failure is this allocation's and not a launch's.
+            cl.enqueue_fill_buffer(self.queue, memory, np.zeros(4, np.uint8), 0, 4)
+        return _Block(memory, size)
+
+    def _destroy(self, block: _Block) -> None:
+        # The driver frees it only when queued work is done with it.
+        block.memory.release()
+
+    def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+        """Copy host bytes into a buffer."""
+        memory, start = buffer.pointer(offset)
+        with in_driver():
+            cl.enqueue_copy(self.queue, memory, data, dst_offset=start, is_blocking=True)
+
+    def download(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
+        """Wait for queued work, and fill host bytes from a buffer."""
+        memory, start = buffer.pointer(offset)
+        with in_driver():
+            cl.enqueue_copy(self.queue, data, memory, src_offset=start, is_blocking=True)
+
+    def synchronize(self) -> None:
+        """Wait until all queued work is done."""
+        with in_driver():
+            if self._queue is not None:
+                self._queue.finish()

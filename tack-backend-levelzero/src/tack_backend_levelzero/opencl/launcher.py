@@ -1,0 +1,85 @@
+"""Building a program, and launching its entries."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from typing import Any
+
+import pyopencl as cl
+
+from tack.emit import entry_symbol
+from tack.plugin import ArgumentLayout, Entry, Launcher
+from tack_backend_levelzero.opencl.device import GUARD, OpenCLDevice, error_for, in_driver
+from tack_backend_levelzero.opencl.target import build_options
+
+#: Some drivers queue without limit, so a launcher waits until it is at most twice this many launches ahead.
+_LAUNCHES_AHEAD = 512
+
+
+def _build(device: OpenCLDevice, binary: bytes) -> cl.Program:
+    program = cl.Program(device.queue.context, binary.decode())
+    with warnings.catch_warnings():
+        # pyopencl warns of any text in the build log, and some drivers always leave some.
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        try:
+            program.build(build_options(device.target))
+        except cl.Error as error:
+            raise RuntimeError(f"the OpenCL driver could not compile the kernel: {error}") from None
+    return program
+
+
+class _Kernel:
+    """A built entry. The driver keeps its arguments in it, so one thread at a time may launch it."""
+
+    def __init__(self, device: OpenCLDevice, binary: bytes, entry: Entry) -> None:
+        with in_driver():
+            self._program = device.programs[binary] = device.programs.get(binary) or _build(device, binary)
+            self._kernel = cl.Kernel(self._program, entry_symbol(entry.name))
+        assert entry.workgroup
+        self._workgroup = entry.workgroup
+        self._queue = device.queue
+        self._layout = ArgumentLayout(entry.parameters)
+        self._arrays = list(enumerate(n for n, parameter in enumerate(entry.parameters) if parameter.is_array))
+        self._lock = threading.Lock()
+        self._launches = 0
+        self._milestone: cl.Event | None = None
+
+    def launch(self, x: int, y: int, z: int, *arguments: Any) -> None:
+        if GUARD.inherited:
+            raise GUARD.error()
+        try:
+            with self._lock:
+                self._set_arguments(list(arguments))
+                event = cl.enqueue_nd_range_kernel(
+                    self._queue, self._kernel, (x, y, z), self._workgroup, g_times_l=True
+                )
+                self._launches += 1
+                if self._launches % _LAUNCHES_AHEAD == 0:
+                    self._keep_pace(event)
+            # Without this a driver may hold the work back until someone waits.
+            self._queue.flush()
+        except cl.Error as error:
+            raise error_for(error) from None
+
+    def _set_arguments(self, values: list[Any]) -> None:
+        set_argument = self._kernel.set_arg
+        for slot, position in self._arrays:
+            memory, values[position] = values[position]
+            set_argument(slot, memory)
+        if values:
+            try:
+                bundle = self._layout.struct.pack(*values)
+            except OverflowError:
+                bundle = self._layout.struct.pack(*self._layout.rounded(values))
+            set_argument(len(self._arrays), bundle)
+
+    def _keep_pace(self, event: cl.Event) -> None:
+        earlier, self._milestone = self._milestone, event
+        if earlier is not None:
+            earlier.wait()
+
+
+def make_launcher(device: OpenCLDevice, binary: bytes, entry: Entry) -> Launcher:
+    """Return a callable that queues an entry, on any thread."""
+    return _Kernel(device, binary, entry).launch

@@ -1,0 +1,151 @@
+"""The common emitter: a module of grid stages as source in any dialect of the C family.
+
+Each op becomes one statement, which names its value. So nothing is computed twice or out of order, a compiler that
+contracts only inside expressions contracts nothing, and a region's scope is a block's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from tack.emit import encode_name
+from tack.emit.c_expressions import Expressions, bits_of, unsigned_of
+from tack.emit.dialect import INDENT, Dialect
+from tack.ir import ArrayType, DType, Function, Module, Op, Region, i64, u8, u32, u64
+from tack.ir.signature import ALIGNMENT
+
+__all__ = ["emit_module"]
+
+
+def emit_module(module: Module, dialect: Dialect) -> str:
+    """Return the source of a verified, legalized module, with an entry for each stage."""
+    expressions = Expressions(dialect)
+    entries = ["\n".join(_StageWriter(stage, dialect, expressions).lines()) for stage in module.stages]
+    return "\n\n".join(filter(None, [dialect.prelude.strip(), *expressions.helpers.values(), *entries])) + "\n"
+
+
+class _StageWriter:
+    def __init__(self, stage: Function, dialect: Dialect, expressions: Expressions) -> None:
+        self._stage = stage
+        self._dialect = dialect
+        self._expressions = expressions
+        self._spelt: dict[Op, str] = {}
+        self._uses_of_name: Counter[str | None] = Counter()
+        self._has_barrier = any(op.code == "barrier" for op in stage.walk())
+        #: Declarations that some languages allow only in an entry's outermost block.
+        self._outermost: list[str] = []
+        self._tables: dict[tuple[DType, tuple[int, ...]], str] = {}
+
+    def lines(self) -> list[str]:
+        bundle: list[str] = []
+        if self._dialect.bundles_arguments and self._stage.params:
+            bundle, parameters = self._bundled_parameters()
+        else:
+            parameters = [f"{self._parameter_type(param)}{self._name(param)}" for param in self._stage.params]
+        body = list(self._block(self._stage.body))
+        outermost = [INDENT + line for line in self._outermost]
+        return [*bundle, *self._dialect.entry(self._stage, parameters, [*outermost, *body])]
+
+    def _name(self, value: Op) -> str:
+        """Give a value a name of its own: the user's, encoded and numbered if it repeats, or else a fresh one."""
+        name = value.attrs.get("name") or None
+        count = self._uses_of_name[name]
+        self._uses_of_name[name] += 1
+        spelt = f"t{count}" if name is None else f"tack_var_{encode_name(name)}" + (f"_{count}" if count else "")
+        self._spelt[value] = spelt
+        return spelt
+
+    def _restrict(self, array: Op) -> str:
+        # Other threads write such an array too, and `restrict` would let a compiler move accesses across the barrier.
+        return "" if self._has_barrier and array.attrs.get("written") else self._dialect.restrict
+
+    def _pointer_type(self, array: Op, element: DType) -> str:
+        return self._expressions.pointer_type(ArrayType(element), bool(array.attrs.get("written")))
+
+    def _parameter_type(self, param: Op) -> str:
+        if isinstance(param.type, ArrayType):
+            return f"{self._pointer_type(param, param.dtype)} {self._restrict(param)}"
+        return f"{self._dialect.stored_name(param.dtype)} "
+
+    def _bundled_parameters(self) -> tuple[list[str], list[str]]:
+        """Return the lines that define the struct of arguments, and the parameters. Unpack both in the entry."""
+        members: list[str] = []
+        buffers: list[str] = []
+        for param in self._stage.params:
+            name = self._name(param)
+            if isinstance(param.type, ArrayType):
+                buffer, pointer = f"buffer{len(buffers)}", self._pointer_type(param, param.dtype)
+                buffers.append(f"{self._pointer_type(param, u8)} {self._restrict(param)}{buffer}")
+                members.append(f"{INDENT}{self._dialect.stored_name(i64)} {name};")
+                self._outermost.append(f"{pointer} {name} = ({pointer})({buffer} + arguments.{name});")
+            else:
+                members.append(f"{INDENT}{self._dialect.stored_name(param.dtype)} {name};")
+                self._outermost.append(f"const {self._expressions.type_name(param.type)} {name} = arguments.{name};")
+        struct = f"tack_arguments_{encode_name(self._stage.name)}"
+        return ["typedef struct {", *members, f"}} {struct};", ""], [*buffers, f"{struct} arguments"]
+
+    def _block(self, region: Region) -> Iterator[str]:
+        for op in region.ops:
+            for line in self._statement(op):
+                yield INDENT + line
+
+    def _statement(self, op: Op) -> Iterator[str]:
+        operands = [self._spelt[arg] for arg in op.args]
+        if op.regions:
+            yield from self._control_flow(op, operands)
+        elif op.code == "const":
+            self._spelt[op] = self._expressions.literal(op.constant, op.dtype)
+        elif op.code == "allocate":
+            yield from self._allocation(op)
+        elif op.code == "var":
+            yield f"{self._expressions.type_name(op.type)} {self._name(op)} = {operands[0]};"
+        elif op.type is None:
+            yield f"{self._expressions.operation(op, operands)};"
+        else:
+            value = self._lookup(op, *operands) if op.code == "table" else self._expressions.operation(op, operands)
+            yield f"const {self._expressions.type_name(op.type)} {self._name(op)} = {value};"
+
+    def _control_flow(self, op: Op, operands: list[str]) -> Iterator[str]:
+        if op.code == "if":
+            yield f"if ({operands[0]}) {{"
+        elif op.code == "loop":
+            yield "for (;;) {"
+        else:
+            assert op.code == "for", f"a grid stage cannot hold '{op.code}'"
+            if "unroll" in op.attrs:
+                yield f"#pragma unroll {op.attrs['unroll']:d}"
+            type_name, index = self._expressions.type_name(op.args[0].type), self._name(op.regions[0].params[0])
+            yield f"for ({type_name} {index} = 0; {index} < {operands[0]}; ++{index}) {{"
+        yield from self._block(op.regions[0])
+        if op.code == "if" and op.regions[1].ops:
+            yield "} else {"
+            yield from self._block(op.regions[1])
+        yield "}"
+
+    def _allocation(self, op: Op) -> Iterator[str]:
+        assert isinstance(op.type, ArrayType)
+        length, declared = math.prod(op.attrs["shape"]), f"{self._dialect.stored_name(op.dtype)} {self._name(op)}"
+        if op.type.space == "local":
+            yield f"{declared}[{length}];"
+            return
+        # An atomic on a small element touches the whole word around it.
+        length += -length % max(4 // op.dtype.itemsize, 1)
+        aligned = f"__attribute__((aligned({ALIGNMENT})))"
+        self._outermost.append(f"{self._dialect.shared_qualifier}{declared}[{length}] {aligned};")
+
+    def _lookup(self, op: Op, index: str) -> str:
+        # A table holds bit patterns, because an infinity or a NaN would need a call, which no initializer may hold.
+        unsigned, patterns = unsigned_of(op.dtype), tuple(bits_of(value, op.dtype) for value in op.attrs["values"])
+        if (unsigned, patterns) not in self._tables:
+            name = self._tables[unsigned, patterns] = f"table{len(self._tables)}"
+            entries = ", ".join(f"{pattern:#x}" for pattern in patterns)
+            element = self._dialect.stored_name(unsigned)
+            self._outermost.append(f"{self._dialect.table_qualifier}{element} {name}[{len(patterns)}] = {{{entries}}};")
+        wide = self._expressions.type_name(u64 if op.args[0].dtype.bits == 64 else u32)
+        inside = f"({wide}){index} < {len(patterns)}"
+        entry = f"{self._tables[unsigned, patterns]}[{inside} ? {index} : {len(patterns) - 1}]"
+        if op.dtype.is_float:
+            return self._expressions.from_bits(entry, op.dtype)
+        return f"({self._expressions.type_name(op.type)}){entry}"

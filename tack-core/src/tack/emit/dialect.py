@@ -1,0 +1,86 @@
+"""What sets one language of the C family apart: tables, which a backend can import without the emitter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from string import Template
+
+from tack.emit import entry_symbol
+from tack.emit.spellings import Helper, Spellings
+from tack.ir import OPS, DType, Function, Op
+
+__all__ = ["INDENT", "Dialect"]
+
+INDENT = "    "
+
+_CPP_TYPES = {
+    "bool": "bool",
+    "i8": "signed char",
+    "u8": "unsigned char",
+    "i16": "short",
+    "u16": "unsigned short",
+    "i32": "int",
+    "u32": "unsigned",
+    "i64": "long long",
+    "u64": "unsigned long long",
+    "f32": "float",
+    "f64": "double",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """A language of the C family. The defaults are C++'s. A qualifier that is not empty ends in a space."""
+
+    #: How to write each op that the language has: `COMMON_SPELLINGS` and its own rows.
+    spellings: Spellings
+    #: A template for the line that opens an entry: `$symbol`, `$parameters`, and a group's `$threads`, `$x $y $z`.
+    entry_header: str
+    #: Text that starts every module.
+    prelude: str = ""
+    type_names: Mapping[str, str] = field(default_factory=_CPP_TYPES.copy)
+    #: By element type, the name of a vector type without its length.
+    pack_stems: Mapping[str, str] = field(default_factory=dict)
+    #: The suffix of a 64-bit integer literal.
+    long_suffix: str = "LL"
+    #: By memory space, the qualifier of a pointer into it.
+    pointer_qualifiers: Mapping[str, str] = field(default_factory=dict)
+    shared_qualifier: str = ""
+    table_qualifier: str = "static const "
+    helper_qualifier: str = "static inline "
+    restrict: str = "__restrict__ "
+    #: Whether an entry takes its arrays' buffers and then one struct, with each scalar's value or each array's i64
+    #: offset in bytes, in the parameters' order. It suits drivers that bind buffers and have no pointers.
+    bundles_arguments: bool = False
+
+    @property
+    def native(self) -> frozenset[str]:
+        """The rows for a `Target`: what is spelt here or by the emitter, so that the core expands all the rest."""
+        spelt = (row for row in self.spellings if not OPS[row.partition(":")[0].partition(".")[0]].required)
+        return frozenset((*spelt, "table", "allocate"))
+
+    def spelling(self, op: Op) -> str | Helper:
+        """Return the most specific spelling of an op."""
+        dtype = (op.args[0] if op.args else op).dtype if op.args or op.type else None
+        operator = op.attrs.get("operator") or ("exact" if op.attrs.get("exact") else None)
+        for row in (f"{op.code}.{operator}:{dtype}", f"{op.code}.{operator}", f"{op.code}:{dtype}", op.code):
+            if row in self.spellings:
+                return self.spellings[row]
+        raise LookupError(f"the target has '{op.code}' on {dtype}, but its dialect has no spelling for that")
+
+    def stored_name(self, dtype: DType) -> str:
+        """Return the name of a type in memory and in parameters, where a bool is one byte."""
+        return self.type_names["u8" if dtype.is_bool else dtype.name]
+
+    def entry(self, stage: Function, parameters: Sequence[str], body: Sequence[str]) -> list[str]:
+        """Return the lines of a stage's entry. Override this for a signature that `entry_header` cannot express."""
+        assert stage.workgroup, "the C-family emitter writes grid stages"
+        header = Template(self.entry_header).substitute(
+            dict(zip("xyz", stage.workgroup, strict=True)),
+            threads=math.prod(stage.workgroup),
+            symbol=entry_symbol(stage.name),
+            parameters=",".join(f"\n{INDENT}{parameter}" for parameter in parameters),
+        )
+        return [header, "{", *body, "}"]
