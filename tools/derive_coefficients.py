@@ -83,8 +83,8 @@ def elementary_polynomials() -> Iterator[Polynomial]:
     yield Polynomial("SINC", "sin(pi x) / pi = x + x**3 P(x**2)", odd_series(lambda x: mp.sinpi(x) / mp.pi, 0.5))
     erf = Problem(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, lambda z: mp.sqrt(z) / mp.erf(mp.sqrt(z)), 0, 1)
     yield Polynomial("ERF", "erf(x) = x + x P(x**2)", erf, tolerance=0.6)
-    # lgamma uses this one's slope too, which is less accurate than its value.
-    gamma = Problem(lambda x: (1 + x - mp.rgamma(1 + x)) / x, lambda x: 1, -0.5, 0.5)
+    # lgamma goes a little past -1/2, and uses the slope too, which is less accurate than the value.
+    gamma = Problem(lambda x: (1 + x - mp.rgamma(1 + x)) / x, lambda x: 1, -0.63, 0.51)
     yield Polynomial("GAMMA", "1 / gamma(1 + x) = 1 + x - x P(x)", gamma, tolerance=0.03)
 
 

@@ -28,6 +28,8 @@ from tack.ir import FLOATS, i32
 
 _ROOT_TWO_PI = (2 * pi) ** 0.5
 _STIRLING_CONSTANT = log(_ROOT_TWO_PI) - 0.5
+#: The minimum between lgamma's first two negative zeros. A chord across it would be nearly flat, and so inaccurate.
+_FIRST_DIP = -2.61
 
 
 @func
@@ -133,6 +135,7 @@ def _nearby_lgamma(whole: Float, fraction: Float) -> Float:
 @expansion("lgamma", FLOATS)
 def _lgamma(x: Float) -> Float:
     whole, magnitude = rint(x), abs(x)
+    whole = dtype_of(x)(-2.0) if _FIRST_DIP < x < -2.0 else whole
     fraction = x - whole
     if magnitude < pick(STIRLING_FROM, x):
         result = _nearby_lgamma(whole, fraction)
