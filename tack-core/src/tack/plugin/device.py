@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tack.ir import Target
+from tack.plugin.current import current
 
 
 class DriverMissing(RuntimeError):
@@ -21,6 +22,9 @@ class Buffer:
     `address` tells buffers apart and gives their alignment. A device without pointers makes one up.
     """
 
+    #: Set once another library may use the memory from a stream that this device's queue is not ordered with.
+    used_elsewhere = False
+
     def __init__(self, address: int, size: int, owner: object = None) -> None:
         self.address = address
         self.size = size
@@ -32,7 +36,10 @@ class Buffer:
 
 
 class Device(ABC):
-    """One processor with its memory and one queue, on which launches and copies run in order."""
+    """One processor with its memory and one queue, on which launches and copies run in order.
+
+    In a `with` block it is that thread's default device.
+    """
 
     #: Whether launchers take the addresses of host memory, so that NumPy arrays need no copy.
     uses_host_memory = False
@@ -44,6 +51,27 @@ class Device(ABC):
         self.index = index
         self.name = name
         self.target = target
+        #: The keywords with which it was opened. The core sets them.
+        self.options: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        return f"tack.device('{self}'{options})"
+
+    def __enter__(self) -> Self:
+        current.enter(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        current.leave()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tack.plugin.discovery import open_device
+
+        return open_device, (self.type, self.index, self.options)
 
     @abstractmethod
     def allocate(self, size: int) -> Buffer:

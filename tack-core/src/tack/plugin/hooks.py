@@ -109,6 +109,7 @@ class Hooks:
         types. It returns NotImplemented, having done nothing, unless each array and Python int is just as `leaves`
         describes it, each written array is writable and its bytes lie apart from every other's (other than the same
         view's), and `check` passes. Otherwise it runs `main` and returns what `tack_launch`'s callable would.
+        If `main` takes a journal, that follows the leaves, as a NumPy array.
         """
 
     @hookspec(firstresult=True)

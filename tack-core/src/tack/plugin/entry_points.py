@@ -1,0 +1,75 @@
+"""Lists entry points without importing what they name.
+
+Importing `importlib.metadata` takes longer than loading a cached kernel does, so ordinary installations, which are
+folders on `sys.path`, are read directly. Anything else goes through that library.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from typing import Any
+
+
+def entry_points(group: str) -> dict[str, str]:
+    """Return what each name in a group refers to. Of two with one name, the earlier on `sys.path` wins."""
+    found: dict[str, str] = {}
+    for name, reference in _from_folders(group) if _only_folders() else _from_library(group):
+        found.setdefault(name, reference)
+    return found
+
+
+def load(reference: str) -> Any:
+    """Import what `package.module` or `package.module:attribute` names."""
+    module, _, attributes = reference.partition("[")[0].partition(":")
+    return functools.reduce(getattr, attributes.replace(".", " ").split(), importlib.import_module(module.strip()))
+
+
+def _only_folders() -> bool:
+    other_finders = any(finder is not PathFinder and hasattr(finder, "find_distributions") for finder in sys.meta_path)
+    return not other_finders and not any(os.path.isfile(entry) or str(entry).endswith(".egg") for entry in sys.path)
+
+
+def _from_library(group: str) -> Iterator[tuple[str, str]]:
+    from importlib import metadata
+
+    return ((point.name, point.value) for point in metadata.entry_points(group=group))
+
+
+def _from_folders(group: str) -> Iterator[tuple[str, str]]:
+    for path in _entry_point_files():
+        try:
+            with open(path, "rb") as file:
+                text = file.read().decode(errors="replace")
+        except OSError:
+            continue
+        if group in text:
+            yield from _section(text, group)
+
+
+def _entry_point_files() -> Iterator[str]:
+    seen = set()
+    for folder in sys.path:
+        try:
+            names = sorted(os.listdir(folder or "."))
+        except OSError:
+            continue
+        for name in names:
+            distribution = name.rpartition(".")[0].partition("-")[0].lower()
+            if name.endswith((".dist-info", ".egg-info")) and distribution not in seen:
+                seen.add(distribution)
+                yield os.path.join(folder, name, "entry_points.txt")
+
+
+def _section(text: str, group: str) -> Iterator[tuple[str, str]]:
+    inside = False
+    for line in map(str.strip, text.splitlines()):
+        if line.startswith("["):
+            inside = line == f"[{group}]"
+        elif inside and "=" in line and not line.startswith("#"):
+            name, _, reference = line.partition("=")
+            yield name.strip(), reference.strip()

@@ -1,0 +1,9 @@
+"""The host side: kernels as callables, their caches, arrays and devices.
+
+A call takes one of two ways. The *warm check* (`warm`) is generated Python that recognizes a call like an earlier
+one and launches it at once. Every other call takes the *general path* (`kernel`):
+
+    arguments.describe -> a known Variant, or build.build -> staging.run
+
+Both read the same `Guard` records, so they cannot disagree about which variant a call needs.
+"""

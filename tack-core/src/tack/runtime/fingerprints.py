@@ -1,0 +1,180 @@
+"""What a variant depends on, as JSON data that means the same in every process."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import functools
+import hashlib
+import json
+import os
+import sys
+import types
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tack.frontend.captures import MISSING, Captures
+from tack.frontend.definition import Definition
+from tack.frontend.intrinsics import Intrinsic
+from tack.ir import DType, Target
+from tack.ir.signature import Argument, ConstantArgument, TupleArgument
+
+_PLAIN = (int, float, str, bytes, np.generic)
+_OPAQUE = "opaque"
+
+
+def digest(data: Any) -> str:
+    """Hash JSON data. Sets count as sorted lists, and types as their names."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True, default=_as_json).encode()).hexdigest()[:40]
+
+
+def _as_json(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, frozenset | set):
+        return sorted(value)
+    return dict(value) if hasattr(value, "keys") else repr(value)
+
+
+def is_same(now: Any, before: Any) -> bool:
+    """Tell whether a captured value would compile as it did before. Only numbers, strings and tuples go by value."""
+    if now is before:
+        return True
+    if type(now) is not type(before):
+        return False
+    if isinstance(now, tuple):
+        return len(now) == len(before) and all(map(is_same, now, before))
+    if isinstance(now, float | np.floating):
+        return float(now).hex() == float(before).hex()  # Tells the zeros apart, and lets NaN equal itself.
+    return isinstance(now, (*_PLAIN, types.MethodType)) and bool(now == before)
+
+
+def of_value(value: Any) -> list[Any]:
+    """Describe something that compiles in. Of an arbitrary object this gives only the class."""
+    kind = _name(type(value))
+    if isinstance(value, enum.Enum):
+        return [kind, value.name, of_value(value.value)]
+    if isinstance(value, tuple):
+        return [kind, getattr(value, "_fields", None), *map(of_value, value)]
+    if isinstance(value, _PLAIN):
+        return [kind, repr(value.tobytes()) if isinstance(value, np.generic) else _plain_text(value)]
+    if value is None or isinstance(value, DType | np.dtype | Intrinsic):
+        return [kind, repr(value)]
+    if isinstance(value, Definition):
+        return [kind, of_definition(value)]
+    if isinstance(value, types.MethodType):
+        return [kind, of_value(value.__func__)]
+    if value is MISSING or isinstance(value, types.ModuleType):
+        return [kind, getattr(value, "__name__", None)]
+    return [kind, _name(value), getattr(value, "_fields", None)] if _is_importable(value) else [_OPAQUE, kind]
+
+
+def _plain_text(value: Any) -> str:
+    # A subclass may print itself in any way, and Python refuses to print a huge int in decimal.
+    if isinstance(value, float):
+        return float.hex(value)
+    return hex(value) if isinstance(value, int) else ascii(value[:])
+
+
+def _name(value: Any) -> str:
+    return f"{getattr(value, '__module__', 'numpy')}:{getattr(value, '__qualname__', value.__name__)}"
+
+
+def _is_importable(value: Any) -> bool:
+    if not callable(value) or not hasattr(value, "__name__"):
+        return False
+    module, _, path = _name(value).partition(":")
+    found: Any = sys.modules.get(module)
+    for part in path.split("."):
+        found = getattr(found, part, None)
+    return found is value
+
+
+def of_captures(captures: Captures) -> list[Any] | None:
+    """Describe what lowering read, or return None if another process could not tell whether it still holds.
+
+    An arbitrary object is described by what was read from it, and by which other paths lead to the same object.
+    """
+    holders = {path[:-1] for path in captures}
+    first_seen: dict[int, int] = {}
+    described = []
+    for number, (path, value) in enumerate(captures.items()):
+        description = of_value(value)
+        if description[0] == _OPAQUE:
+            if path not in holders and len(path) > 1:
+                return None
+            description.append(first_seen.setdefault(id(value), number))
+        described.append([path, description])
+    return described
+
+
+def of_argument(argument: Argument) -> Any:
+    """Describe one argument of a signature."""
+    if isinstance(argument, TupleArgument):
+        return [argument.fields, *map(of_argument, argument.items)]
+    return {"constant": of_value(argument.value)} if isinstance(argument, ConstantArgument) else _as_json(argument)
+
+
+def of_target(target: Target) -> Any:
+    """Describe every field of a target."""
+    return _as_json(target)
+
+
+def of_definition(definition: Definition) -> str:
+    """Describe a function by its place, its text and its code, since the file may have changed after Python ran it."""
+    function = definition.py_func
+    code = function.__code__
+    annotations = {name: of_value(value) for name, value in function.__annotations__.items()}
+    lines = _own_lines(definition.file_lines, code)
+    return digest([code.co_filename, code.co_firstlineno, lines, annotations, _of_code(code)])
+
+
+def _own_lines(lines: Sequence[str], code: types.CodeType) -> Sequence[str]:
+    """Return a function's lines, without parsing: those that have code, and any indented ones that follow."""
+    first = code.co_firstlineno - 1
+    if first >= len(lines):
+        return []
+    end = max((last or 0 for _, last, _, _ in code.co_positions()), default=0)
+    depth = _indent(lines[first])
+    while end < len(lines) and (_indent(lines[end]) > depth or lines[end].lstrip()[:1] in ("", "#", ")", "]")):
+        end += 1
+    return lines[first:end]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _of_code(code: types.CodeType) -> list[Any]:
+    constants = [_of_code(value) if isinstance(value, types.CodeType) else of_value(value) for value in code.co_consts]
+    names = [code.co_qualname, code.co_names, code.co_varnames, code.co_freevars, code.co_argcount]
+    return [code.co_code.hex(), names, constants]
+
+
+def of_package(module: str) -> str:
+    """Describe the source of the distribution that holds a module, so that a changed compiler never meets old code."""
+    top = sys.modules.get(module.partition(".")[0])
+    return _of_sources(tuple(getattr(top, "__path__", None) or [getattr(top, "__file__", None) or ""]))
+
+
+@functools.cache
+def _of_sources(roots: tuple[str, ...]) -> str:
+    total = hashlib.sha256()
+    for path in (path for root in roots for path in _source_files(root)):
+        try:
+            with open(path, "rb", buffering=0) as file:
+                total.update(file.read())
+        except OSError:
+            total.update(os.fsencode(path))
+    return total.hexdigest()
+
+
+def _source_files(root: str) -> Iterator[str]:
+    if not os.path.isdir(root):
+        yield root
+        return
+    for name in sorted(os.listdir(root)):
+        if not name.startswith((".", "__pycache__")):
+            yield from _source_files(os.path.join(root, name))

@@ -1,0 +1,155 @@
+"""`@tack.kernel`: a Python function that compiles a variant for each kind of call, and remembers them."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, overload
+
+from tack.frontend.definition import Definition
+from tack.ir import CompileError, Target
+from tack.plugin.discovery import setup_lock
+from tack.runtime import staging
+from tack.runtime.arguments import Call, Guard
+from tack.runtime.build import build
+from tack.runtime.settings import Counters, counters
+from tack.runtime.variant import Variant
+from tack.runtime.warm import Entrance, WarmCheck, can_be_warm, parameter_names
+
+#: How many variants a kernel keeps loaded, and how many warm checks a call tries before it takes the general path.
+MOST_VARIANTS, MOST_ROUTES = 128, 8
+
+_UNRECOGNIZED = object()
+
+
+class _Route(NamedTuple):
+    """One warm check, as the function that a call enters first and as one that may be tried after it."""
+
+    variant: Variant
+    guards: tuple[Guard, ...]
+    first: Callable[..., Any]
+    later: Callable[..., Any]
+
+
+class Kernel(Definition):
+    """A function that runs on a device. `py_func` is the plain Python function."""
+
+    # Each kernel has a `__call__` of its own: the latest warm check, which a call thus enters with no frame between.
+    __slots__ = ("__call__",)
+    __call__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any], counters: Counters = counters) -> None:
+        super().__init__(function)
+        self._counters = counters
+        self._parameters, _ = parameter_names(self.py_func)
+        # Both are replaced, never changed, so that threads read them with no lock. The newest comes first.
+        self._variants: dict[tuple[Any, ...], tuple[Variant, ...]] = {}
+        self._routes: tuple[_Route, ...] = ()
+        self._loaded: list[tuple[tuple[Any, ...], Variant]] = []
+        self.__call__ = Entrance(self).public(self._dispatch)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<tack.kernel {self.py_func.__qualname__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        function = self.py_func
+        found: Any = sys.modules.get(function.__module__) if function.__module__ != "__main__" else None
+        for name in function.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return function.__qualname__
+        import cloudpickle  # type: ignore[import-untyped]
+
+        return _unpickle, (cloudpickle.dumps(function), self.file_lines)
+
+    def _dispatch(self, *arguments: Any) -> Any:
+        """Take a call that the latest warm check did not recognize."""
+        tried = self.__call__
+        for route in self._routes:
+            if route.first is not tried:
+                result = route.later(*arguments)
+                if result is not _UNRECOGNIZED:
+                    self.__call__ = route.first
+                    return result
+        call = describe(self, arguments)
+        variant = self._variant(call)
+        self._make_warm(variant, call)
+        return staging.run(variant, call)
+
+    def _variant(self, call: Call) -> Variant:
+        key = call.key
+        variant = self._known_variant(key, call)
+        if variant is None:
+            with setup_lock:
+                variant = self._known_variant(key, call) or self._load(key, call)
+        return variant
+
+    def _known_variant(self, key: tuple[Any, ...], call: Call) -> Variant | None:
+        for variant in self._variants.get(key, ()):
+            if variant.holds(self, call.arguments):
+                self._counters.variant_hit += 1
+                return variant
+        return None
+
+    def _load(self, key: tuple[Any, ...], call: Call) -> Variant:
+        variant = Variant(build(self, call, self._counters), call)
+        self._variants[key] = (variant, *self._variants.get(key, ()))
+        self._loaded.append((key, variant))
+        if len(self._loaded) > MOST_VARIANTS:
+            self._forget(*self._loaded.pop(0))
+        return variant
+
+    def _forget(self, key: tuple[Any, ...], variant: Variant) -> None:
+        self._variants[key] = tuple(other for other in self._variants[key] if other is not variant)
+        if not self._variants[key]:
+            del self._variants[key]
+
+    def _make_warm(self, variant: Variant, call: Call) -> None:
+        known = any(route.variant is variant and route.guards == call.guards for route in self._routes)
+        if not known and can_be_warm(variant, call.guards):
+            check = WarmCheck(self, variant, call, self._counters)
+            route = _Route(variant, call.guards, check.public(self._dispatch), check.positional(_unrecognized))
+            self._routes = (route, *self._routes[: MOST_ROUTES - 1])
+            self.__call__ = route.first
+
+
+def _unrecognized(*arguments: Any) -> object:
+    return _UNRECOGNIZED
+
+
+def _unpickle(function: bytes, file_lines: list[str]) -> Kernel:
+    import pickle
+
+    restored = Kernel(pickle.loads(function))
+    restored.file_lines = file_lines
+    return restored
+
+
+def describe(kernel: Kernel, arguments: Sequence[Any], target: Target | None = None) -> Call:
+    """Describe a call that has an argument for each of the kernel's parameters."""
+    code = kernel.py_func.__code__
+    if code.co_flags & inspect.CO_VARKEYWORDS:
+        message = f"{code.co_filename}:{code.co_firstlineno}: a kernel cannot take **{kernel._parameters[-1]}"
+        raise CompileError(message, hint="name each parameter")
+    is_method = bool(arguments) and _is_receiver(arguments[0], kernel)
+    return Call(kernel.__name__, kernel._parameters, arguments, is_method, target)
+
+
+def _is_receiver(value: object, kernel: Kernel) -> bool:
+    if "." not in kernel.py_func.__qualname__ or isinstance(value, tuple):
+        return False
+    return any(vars(owner).get(kernel.__name__) is kernel for owner in type(value).__mro__)
+
+
+@overload
+def kernel(function: Callable[..., Any], /) -> Kernel: ...
+@overload
+def kernel() -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, /) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
+    """Make a function a kernel. It is compiled when first called, and its outermost loops run in parallel."""
+    return Kernel if function is None else Kernel(function)

@@ -1,0 +1,74 @@
+"""All that the runtime needs to call a compiled variant, in a form that the disk cache can keep."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from tack.ir import as_dtype
+from tack.ir.journal import Message
+from tack.ir.program import Usage
+from tack.ir.signature import Source
+from tack.plugin import Entry, Parameter
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A variant without its IR and without its compiled bytes."""
+
+    main: Entry
+    #: The stages that the host launches, which are none for a target that `runs_main`.
+    stages: tuple[Entry, ...]
+    #: Python source of the host functions.
+    host: str
+    usage: dict[int, Usage]
+    messages: tuple[Message, ...]
+    #: None, the index of one of `main`'s results, or a sequence of any of these.
+    returns: Any
+    #: The file, line and text of each warning.
+    warnings: tuple[tuple[str, int, str], ...]
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the manifest as plain data."""
+        return {
+            **{field.name: getattr(self, field.name) for field in dataclasses.fields(self)},
+            "main": _entry_to_json(self.main),
+            "stages": [_entry_to_json(stage) for stage in self.stages],
+            "usage": [[leaf, *usage] for leaf, usage in self.usage.items()],
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Manifest:
+        """Undo `to_json`."""
+        return cls(
+            main=_entry_from_json(data["main"]),
+            stages=tuple(map(_entry_from_json, data["stages"])),
+            host=data["host"],
+            usage={leaf: Usage(read, written) for leaf, read, written in data["usage"]},
+            messages=tuple(Message(*message) for message in data["messages"]),
+            returns=data["returns"],
+            warnings=tuple(map(tuple, data["warnings"])),
+        )
+
+
+def _entry_to_json(entry: Entry) -> dict[str, Any]:
+    return {
+        **vars(entry),
+        "parameters": [{**vars(parameter), "dtype": parameter.dtype.name} for parameter in entry.parameters],
+        "results": [dtype.name for dtype in entry.results],
+    }
+
+
+def _entry_from_json(data: dict[str, Any]) -> Entry:
+    restored = {
+        "parameters": tuple(map(_parameter_from_json, data["parameters"])),
+        "workgroup": data["workgroup"] and tuple(data["workgroup"]),
+        "results": tuple(map(as_dtype, data["results"])),
+    }
+    return Entry(**{**data, **restored})
+
+
+def _parameter_from_json(data: dict[str, Any]) -> Parameter:
+    restored = {"dtype": as_dtype(data["dtype"]), "source": data["source"] and Source(*data["source"])}
+    return Parameter(**{**data, **restored})

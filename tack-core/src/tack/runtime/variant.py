@@ -1,0 +1,136 @@
+"""A compiled variant, loaded on its device."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tack.emit.python.loading import load_host
+from tack.frontend.captures import follow
+from tack.frontend.definition import Definition
+from tack.ir import DType
+from tack.ir.signature import Leaf, ScalarArgument
+from tack.plugin import Buffer, Entry, Launcher, Parameter
+from tack.plugin.discovery import open_backend
+from tack.runtime.arguments import Call, python_type
+from tack.runtime.build import Compiled
+from tack.runtime.fingerprints import is_same
+from tack.runtime.reporting import Journal, with_journal
+
+
+class Variant:
+    """The functions by which the host runs one variant of a kernel.
+
+    `check`, `overwrites` and `main` take what `values` gives. `fast`, if there is one, takes the leaves themselves.
+    """
+
+    def __init__(self, compiled: Compiled, call: Call) -> None:
+        self.manifest = manifest = compiled.manifest
+        self.captures = compiled.captures
+        self.device = device = call.device
+        self.leaves: Sequence[Leaf] = call.signature.leaves
+        self.written = [leaf for leaf, usage in manifest.usage.items() if usage.written]
+        self.reports_errors = any(message.error for message in manifest.messages)
+        for file, line, text in manifest.warnings:
+            warnings.warn_explicit(text, UserWarning, file, line)
+        self._backend = open_backend(device.type)
+        self._binary = compiled.binary
+        launchers = {stage.name: self._launcher(stage) for stage in manifest.stages}
+        host = load_host(manifest.host, launchers, lambda slot, size: device.allocate(size), _fetcher(call))
+        self.check, self.overwrites = host.check, host.overwrites
+        self.main = self._reporting_main(host.main or self._launcher(manifest.main))
+        self.fast = self._fast_call()
+        names = [f"leaf{number}" for number in range(len(self.leaves))]
+        #: Takes the leaves, which are Python numbers and views.
+        self.values = _function(names, self.values_source(names))
+        #: Takes `main`'s results, and gives the kernel's.
+        self.returned = _function(["results"], self.returned_source("results"))
+
+    def holds(self, definition: Definition, arguments: Sequence[Any]) -> bool:
+        """Tell whether all that lowering read from the Python program is still as it was."""
+        found: dict[Any, Any] = {}
+        for path, before in self.captures.items():
+            kind, key = path[0]
+            if len(path) > 1:
+                holder = found.get(path[:-1], definition if kind == "kernel" else arguments[key])
+                found[path] = follow(holder, path[-1])
+                if not is_same(found[path], before):
+                    return False
+        return True
+
+    def values_source(self, leaves: Sequence[str]) -> str:
+        """Write the tuple of `main`'s arguments, given an expression for each leaf."""
+        return f"({''.join(f'{self._value(parameter, leaves)}, ' for parameter in self.manifest.main.parameters)})"
+
+    def returned_source(self, results: str) -> str:
+        """Write the kernel's return value, given the name of `main`'s results."""
+        return _returned(self.manifest.returns, results)
+
+    def _value(self, parameter: Parameter, leaves: Sequence[str]) -> str:
+        assert parameter.source is not None
+        field, leaf, axis = parameter.source
+        if field == "journal":
+            return "None"
+        described = self.leaves[leaf]
+        if isinstance(described, ScalarArgument):
+            wanted = python_type(parameter.dtype)
+            return leaves[leaf] if wanted is python_type(described.dtype) else f"{wanted.__name__}({leaves[leaf]})"
+        attribute = {"data": "pointer", "extent": f"layout.shape[{axis}]", "stride": f"layout.steps[{axis}]"}[field]
+        return f"{leaves[leaf]}.{attribute}"
+
+    def _launcher(self, entry: Entry) -> Launcher:
+        launcher: Launcher = self._backend.require("tack_launch", device=self.device, binary=self._binary, entry=entry)
+        return launcher
+
+    def _reporting_main(self, main: Launcher) -> Launcher:
+        if not self.manifest.messages:
+            return main
+        fields = [parameter.source and parameter.source.field for parameter in self.manifest.main.parameters]
+        position = fields.index("journal")
+
+        def run(journal: Journal, values: tuple[Any, ...]) -> Any:
+            return main(*values[:position], journal.view.pointer, *values[position + 1 :])
+
+        return with_journal(run, self.device, self.manifest.messages)
+
+    def _fast_call(self) -> Launcher | None:
+        device, manifest = self.device, self.manifest
+        if not (device.target.runs_main and device.uses_host_memory and self._backend.allows_fast_calls):
+            return None
+        fast: Launcher | None = self._backend.hook.tack_fast_call(
+            device=device, binary=self._binary, entry=manifest.main, leaves=self.leaves
+        )
+        if fast is None or not manifest.messages:
+            return fast
+        return with_journal(lambda journal, leaves: fast(*leaves, journal.view.host), device, manifest.messages)
+
+
+def _fetcher(call: Call) -> Callable[[Buffer, int, DType], Any]:
+    device, download = call.device, open_backend(call.device.type).download
+
+    def fetch(buffer: Buffer, offset: int, dtype: DType) -> Any:
+        element = np.empty(1, dtype.numpy_dtype)
+        download(device, buffer, offset, element.view(np.uint8))
+        return element[0]
+
+    return fetch
+
+
+def _returned(returns: Any, results: str) -> str:
+    if returns is None or isinstance(returns, int):
+        return "None" if returns is None else f"{results}[{returns}]"
+    return f"({''.join(f'{_returned(item, results)}, ' for item in returns)})"
+
+
+def _function(parameters: Sequence[str], expression: str) -> Callable[..., Any]:
+    return _evaluated(f"lambda {', '.join(parameters)}: {expression}")
+
+
+@functools.lru_cache(maxsize=256)
+def _evaluated(source: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = eval(source, {})
+    return function
