@@ -1,7 +1,8 @@
 """From serial and parallel stages to grid stages, with the optimizations that any GPU wants.
 
-A parallel stage is first rewritten as other parallel stages (`loops`, `coarsen`). Then `spread` deals its iterations
-out to threads (`geometry`), which gather their `reductions` and `bins`. `lowering` lists the steps.
+A parallel stage is first rewritten as other parallel stages (`loops`, `flatten`, `coarsen`, `inner_loops`). Then
+`spread` deals its iterations out to threads (`geometry`), which gather their `reductions` and `bins`. `lowering` lists
+the steps.
 """
 
 from tack.passes.grid.lowering import lower_to_grid

@@ -47,21 +47,3 @@ class Axes:
         if op.code == "set":
             return not along.is_uniform(op.args[0])
         return effect(op) is Effect.WRITES or not along.is_uniform(op)
-
-
-def first_residues(stage: ParallelStage, modulus: int) -> dict[Op, int]:
-    """Return the integers' values modulo a small power of two in the first iteration, where constants decide them."""
-    residues = dict.fromkeys(stage.indices, 0)
-    for op in (*stage.before, *stage.body.walk()):
-        if op.code not in ("const", "cast", "add", "sub", "mul") or not op.dtype.is_integer:
-            continue
-        known = [residues[arg] for arg in op.args if arg in residues]
-        if op.code == "const":
-            residues[op] = op.constant % modulus
-        elif op.code == "mul" and 0 in known:
-            residues[op] = 0
-        elif len(known) == len(op.args):
-            left, right = known[0], known[-1]
-            value = {"cast": left, "add": left + right, "sub": left - right, "mul": left * right}[op.code]
-            residues[op] = value % modulus
-    return residues

@@ -2,61 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from tack.ir import Block, Function, Module, Op, Rewriter, Target, i64
+from tack.ir import Block, Builder, Function, Module, Op, Rewriter, Target, i64
 from tack.passes.grid import loops
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.coarsen import coarsen
+from tack.passes.grid.flatten import Flattened, flatten
+from tack.passes.grid.inner_loops import widen_inner_loops
 from tack.passes.grid.spread import SpreadStage
 from tack.passes.grid.stage import ParallelStage, take_apart
 from tack.passes.grid.tiling import choose_tiling
 
+#: Adds to `main` what replaces one `launch`, given its arguments.
+Launch = Callable[[Builder, Sequence[Op]], None]
+
+
+class _Lowered(NamedTuple):
+    functions: list[Function]
+    launch: Launch
+
 
 def lower_to_grid(module: Module, target: Target) -> Module:
     """Turn every stage into grid stages, and have `main` size their grids and launch them."""
-    stages: list[Function] = []
-    spread: dict[str, SpreadStage] = {}
-    for stage in module.stages:
-        if parallel := take_apart(stage):
-            spread[stage.name] = _lower_parallel(parallel, target)
-            stages += spread[stage.name].functions
-        else:
-            stages.append(replace(stage, workgroup=(1, 1, 1)))
-    return replace(module, stages=tuple(stages), main=_Launches(spread).run(module.main))
+    scratch = Builder()
+    lowered = {stage.name: _lower_stage(stage, target, scratch) for stage in module.stages}
+    body = _Launches(lowered).region(module.main.body)
+    return replace(
+        module,
+        stages=tuple(function for stage in lowered.values() for function in stage.functions),
+        main=replace(module.main, body=Block(body.params, [scratch.block, body]).freeze()),
+    )
 
 
-def _lower_parallel(stage: ParallelStage, target: Target) -> SpreadStage:
+def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lowered:
+    stage = take_apart(function)
+    if stage is None:
+        return _Lowered([replace(function, workgroup=(1, 1, 1))], partial(_launch_one_thread, function.name))
     stage = loops.confine_continue(stage)
     stage = loops.reduce_fixed_elements(stage)
     stage = loops.put_densest_axis_last(stage)
+    general = _optimize_and_spread(stage, target, scratch)
+    if flattened := flatten(stage):
+        flat = _optimize_and_spread(flattened.stage, target, scratch)
+        return _Lowered(general.functions + flat.functions, partial(_launch_either, flattened, flat, general))
+    return general
+
+
+def _optimize_and_spread(stage: ParallelStage, target: Target, scratch: Builder) -> _Lowered:
     axes = Axes(stage)
     tiling = choose_tiling(stage, axes, target)
     stage = coarsen(stage, axes, tiling)
+    stage = widen_inner_loops(stage, target)
     stage = loops.merge_outer_axes(stage)
-    return SpreadStage(stage, target, tiling.group_size)
+    spread = SpreadStage(stage, target, tiling.group_size, scratch)
+    return _Lowered(spread.functions, spread.launch)
+
+
+def _launch_one_thread(entry: str, builder: Builder, args: Sequence[Op]) -> None:
+    one = builder.const(1, i64)
+    builder.emit("launch_grid", one, one, one, *args, entry=entry)
+
+
+def _launch_either(
+    flattened: Flattened, flat: _Lowered, general: _Lowered, builder: Builder, args: Sequence[Op]
+) -> None:
+    (applies,) = flattened.stage.on_host(builder, args, [flattened.applies])
+    for block, form in zip(builder.branches(applies), (flat, general), strict=True):
+        with builder.into(block):
+            form.launch(builder, args)
 
 
 class _Launches(Rewriter):
-    def __init__(self, spread: Mapping[str, SpreadStage]) -> None:
+    def __init__(self, lowered: Mapping[str, _Lowered]) -> None:
         super().__init__()
-        self._spread = spread
-        self._scratch: dict[str, list[Op]] = {}
-
-    def run(self, function: Function) -> Function:
-        self._scratch = {name: stage.declare_scratch(self.builder) for name, stage in self._spread.items()}
-        declarations = self.builder.block
-        body = self.region(function.body)
-        return replace(function, body=Block(body.params, [declarations, body]).freeze())
+        self._lowered = lowered
 
     def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
         if op.code != "launch":
             return self.copy(op, args)
-        entry = op.attrs["entry"]
-        if entry in self._spread:
-            self._spread[entry].launch(self.builder, args, self._scratch[entry])
-        else:
-            one = self.builder.const(1, i64)
-            self.builder.emit("launch_grid", one, one, one, *args, entry=entry)
+        self._lowered[op.attrs["entry"]].launch(self.builder, args)
         return None

@@ -22,9 +22,12 @@ BIN_BYTES = 16384
 
 
 class SpreadStage:
-    """The grid stages that replace a parallel stage, and the host code that launches them."""
+    """The grid stages that replace a parallel stage, and the host code that launches them.
 
-    def __init__(self, stage: ParallelStage, target: Target, group_size: int) -> None:
+    `scratch` is where it declares the memory that they need, at the top of `main`.
+    """
+
+    def __init__(self, stage: ParallelStage, target: Target, group_size: int, scratch: Builder) -> None:
         assert target.grid
         grid = target.grid
         self._stage = stage
@@ -43,20 +46,13 @@ class SpreadStage:
         gathers = self._reductions or self._accumulations
         most_groups = max(WAVES * grid.resident_threads // self._group_size, 1) if gathers else None
         self._geometry = Geometry(self._group_size, stage.limits[::-1], grid.max_groups, most_groups)
+        self._scratch = [scratch.emit("scratch", type=ArrayType(carrier(dtype)), size=most_groups) for dtype in dtypes]
         self.functions = [self._loop_stage(), *([self._finishing_stage()] if stage.after else [])]
 
-    def declare_scratch(self, builder: Builder) -> list[Op]:
-        """In `main`, declare the memory for the groups' partial results."""
-        size = self._geometry.most_groups
-        return [builder.emit("scratch", type=ArrayType(carrier(cell.dtype)), size=size) for cell in self._reductions]
-
-    def launch(self, builder: Builder, args: Sequence[Op], scratch: Sequence[Op]) -> None:
+    def launch(self, builder: Builder, args: Sequence[Op]) -> None:
         """In `main`, launch the stages."""
-        stage = self._stage
-        host = Rewriter(builder)
-        host.values.update(zip(stage.params, args, strict=True))
-        host.inline(stage.ops_behind(stage.counts))
-        groups, shape = self._geometry.size_grid(builder, [host.values[count] for count in reversed(stage.counts)])
+        scratch = self._scratch
+        groups, shape = self._geometry.size_grid(builder, self._stage.on_host(builder, args, self._stage.counts[::-1]))
         loop, *finish = self.functions
         builder.emit("launch_grid", *(count.op for count in groups), *args, *scratch, *shape, entry=loop.name)
         if finish:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tack.analysis.ranges import value_ranges
-
-from tack.ir import Function, Op, Region, is_pure
+from tack.ir import Builder, Function, Op, Region, Rewriter, is_pure
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,17 @@ class ParallelStage:
         """Yield the body's ops of one kind, at any depth."""
         return (op for op in self.body.walk() if op.code == code)
 
-    def ops_behind(self, values: Sequence[Op]) -> list[Op]:
-        """Return, in order, the ops that compute some values from the parameters."""
+    def on_host(self, builder: Builder, args: Sequence[Op], values: Sequence[Op]) -> list[Op]:
+        """In `main`, compute values that depend on the parameters alone, given a launch's arguments."""
         needed = set(values)
         for op in reversed(self.before):
             if op in needed:
                 assert is_pure(op), f"a count of '{self.name}' depends on '{op.code}', which the host cannot run"
                 needed.update(op.args)
-        return [op for op in self.before if op in needed]
+        host = Rewriter(builder)
+        host.values.update(zip(self.params, args, strict=True))
+        host.inline(op for op in self.before if op in needed)
+        return [host.values[value] for value in values]
 
 
 def take_apart(stage: Function) -> ParallelStage | None:

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tack.ir import OPS, Op, Target, effect, is_access
-from tack.ir.signature import ALIGNMENT
-from tack.passes.grid.axes import Axes, first_residues
+from tack.analysis.polynomials import ZERO
+from tack.ir import Op, Target, effect, is_access
+from tack.passes.grid.axes import Axes
+from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
 from tack.passes.grid.integers import floor_power_of_two
+from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
 
 #: Threads in a group. Groups that run long are smaller, so that they spread more evenly over the device.
 STREAMING_GROUP, LOOPING_GROUP = 256, 128
 #: The bytes that a thread should move at once, to keep the memory system busy.
 BYTES_IN_FLIGHT = 64
-#: The most iterations that a thread runs together, the most rows, and the most lanes of a wide access.
-MOST_ITERATIONS, MOST_ROWS, MOST_LANES = 16, 8, 4
-#: The most `_weight` that all the copies of a body may have. It bounds the time to compile, and the registers.
-CODE_BUDGET = 640
-#: An inner loop of constant count up to this is as good as straight code, because compilers unroll it.
-SHORT_LOOP = 16
-#: Iterations along an axis that share the loads of an inner loop, and the `_weight` that one such load pays for.
+#: The most iterations that a thread runs together, and the most rows.
+MOST_ITERATIONS, MOST_ROWS = 16, 8
+#: Iterations along an axis that share the loads of an inner loop, and the `weight` that one such load pays for.
 SHARERS, WEIGHT_PER_SHARED_LOAD = 4, 6
 #: Sharing must leave at least the resident threads divided by this.
 LEAST_OCCUPANCY = 8
-
-_WIDE_OPS = ("load_wide", "store_wide", "pack", "lane")
-_SLOW_OPS = frozenset({"div", "sqrt", "quot", "rem", "floordiv", "mod", "fmod", "remainder", "atomic_cas"})
 
 
 @dataclass(frozen=True)
@@ -46,8 +40,8 @@ class Tiling:
 
 def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
     """Tile a body with long inner loops so that iterations share loads, and any other so that it streams memory."""
-    loops = [op for op in stage.body.walk() if _is_long_loop(op)]
-    most = floor_power_of_two(CODE_BUDGET // max(_weight(stage.body.ops, target), 1))
+    loops = [op for op in stage.body.walk() if is_long_loop(op)]
+    most = floor_power_of_two(CODE_BUDGET // max(weight(stage.body.ops, target), 1))
     if any(stage.find("allocate")):
         most = 1
     if loops:
@@ -58,7 +52,7 @@ def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
 def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[Op], most: int) -> Tiling:
     assert target.grid
     loads = {op for loop in loops for op in loop.regions[0].walk() if op.code == "load"}
-    lightest = min(_weight(loop.regions[0].ops, target) for loop in loops)
+    lightest = min(weight(loop.regions[0].ops, target) for loop in loops)
     sharers = []
     for index in stage.indices[-2:]:
         in_step = all(index not in axes.of(loop) | axes.control(loop) for loop in loops)
@@ -90,13 +84,13 @@ def _wide_accesses(stage: ParallelStage, axes: Axes, target: Target, most: int) 
     """Give a thread consecutive lanes only if every strided access can then be wide: the others would scatter."""
     (index,) = stage.indices
     strided = [op for op in stage.body.walk() if is_access(op) and axes.offset(op, index).kind == "strided"]
-    lanes = min(MOST_LANES, most, *(ALIGNMENT // op.args[0].dtype.itemsize for op in strided))
-    residues = first_residues(stage, lanes)
+    lanes = min([most, *(wide_lanes(op.args[0].dtype, target) for op in strided)])
+    offsets = Offsets(stage)
 
     def lines_up(op: Op) -> bool:
-        dtype = op.args[0].dtype
-        native = not dtype.is_bool and all(target.has(code, dtype) for code in _WIDE_OPS)
-        return native and op.code in ("load", "store") and not axes.control(op) and residues.get(op.args[1]) == 0
+        first = offsets[op.args[1]].substitute(offsets.symbol(index), ZERO)
+        aligned = all(factor % lanes == 0 for _, factor in first)
+        return aligned and op.code in ("load", "store") and not axes.control(op)
 
     if lanes == 1 or not strided or not all(map(lines_up, strided)):
         return 1, frozenset()
@@ -105,29 +99,3 @@ def _wide_accesses(stage: ParallelStage, axes: Axes, target: Target, most: int) 
     if len(wide) == len(strided) or any(op.args[0].dtype.is_float for op in stage.find("reduce")):
         return lanes, wide
     return 1, frozenset()
-
-
-def _is_long_loop(op: Op) -> bool:
-    return op.code == "loop" or (op.code == "for" and _short_trips(op) is None)
-
-
-def _short_trips(op: Op) -> int | None:
-    trips: int | None = op.args[0].constant if op.code == "for" else None
-    return trips if trips is not None and trips <= SHORT_LOOP else None
-
-
-def _weight(ops: Iterable[Op], target: Target) -> int:
-    """Estimate the machine instructions that ops become."""
-    return sum(_weights(ops, target))
-
-
-def _weights(ops: Iterable[Op], target: Target) -> Iterator[int]:
-    for op in ops:
-        if op.regions:
-            inside = sum(_weight(region.ops, target) for region in op.regions)
-            yield 1 + inside * max(_short_trips(op) or 1, 1)
-        elif OPS[op.code].ulps or op.code in _SLOW_OPS:
-            steps = 16 if OPS[op.code].ulps else 8
-            yield steps * (1 if target.implements(op) else 4) * (2 if op.dtype.bits == 64 else 1)
-        elif op.code not in ("const", "var", "get", "set"):
-            yield 1
