@@ -4,6 +4,9 @@
 
 A record is the number of its `Message`, then, for a print, three words that order it, then its values: one word
 each, or two (low, high) for 64 bits. The runtime zeroes the header before a call and reads the journal after it.
+
+Prints sort by their *epoch*, which counts the parallel loops that have begun and ended, then by the high and the low
+word of their iteration's number. The prints of one iteration are in order already.
 """
 
 from __future__ import annotations
@@ -17,9 +20,8 @@ from numpy.typing import NDArray
 
 from tack.ir.types import as_dtype
 
-# The header's words. The epoch counts the parallel loops that have begun and ended.
-FAILED, PRINTED_WORDS, EPOCH, OVERFLOWED = range(4)
-HEADER_WORDS = 4
+FAILED, PRINTED_WORDS, OVERFLOWED = range(3)
+HEADER_WORDS = 3
 ORDER_WORDS = 3
 MOST_ERROR_VALUES = 16
 ERROR_START = HEADER_WORDS

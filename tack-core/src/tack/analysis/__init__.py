@@ -1,0 +1,1 @@
+"""Analyses of the IR. Each gives a table, and changes nothing."""

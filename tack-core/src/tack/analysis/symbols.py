@@ -1,0 +1,258 @@
+"""A function's integers as polynomials, whose symbols are the values that cannot be taken apart any further.
+
+A symbol's number is made of the *level* at which its value varies, then its order of definition, then one bit that
+marks a *twin*: the same value in another iteration of the parallel loop. So a symbol is greater than all those that
+its definition and its bounds mention.
+
+Arithmetic in 64 bits is read as Python's, which never wraps. Narrower arithmetic, and whatever is compared or
+divided, is taken apart only where its limits show that it cannot wrap.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from tack.analysis.polynomials import Interval, Polynomial
+from tack.ir import OPS, DType, Op, i64
+from tack.ir.signature import SMALL, ArrayArgument, Signature
+
+#: The level of a parallel loop. Outside any loop it is 0, and each serial loop adds 1 to that of its surroundings.
+PARALLEL_LEVEL = 1 << 10
+_LEVEL_SHIFT = 32
+# A larger polynomial is no index that could be analysed, and multiplying such would take exponential time.
+_MOST_TERMS, _MOST_DEGREE = 24, 6
+
+
+class Origin(enum.IntEnum):
+    """What it takes to compute a value."""
+
+    ARGUMENTS = enum.auto()  #: The call's scalars and shapes.
+    INDICES = enum.auto()  #: Those and the indices of loops.
+    EXECUTION = enum.auto()  #: Running the kernel: the value depends on memory, or on a variable that a loop changes.
+
+
+class Value(NamedTuple):
+    """What is known of a value. It is the same in all iterations of the loops above its `level`."""
+
+    level: int
+    origin: Origin
+    polynomial: Polynomial | None = None
+
+
+class Symbol(NamedTuple):
+    """The integer `op`, which lies within `limits`. If it is a function of exact integers, they are its `operands`."""
+
+    op: Op | None
+    limits: Interval
+    operands: tuple[Polynomial, ...] = ()
+
+    @property
+    def code(self) -> str | None:
+        """The op that gives this symbol from its `operands`, if it has any."""
+        return self.op.code if self.op and self.operands else None
+
+
+def level_of(symbol: int) -> int:
+    """Return the level of the innermost loop in which a symbol varies."""
+    return symbol >> _LEVEL_SHIFT
+
+
+def is_private(symbol: int) -> bool:
+    """Tell whether a symbol may differ between iterations of the parallel loop."""
+    return level_of(symbol) >= PARALLEL_LEVEL
+
+
+def twin(symbol: int) -> int:
+    """Return the symbol for the same value in another iteration of the parallel loop."""
+    return symbol | 1 if is_private(symbol) else symbol
+
+
+def original(symbol: int) -> int:
+    """Return the symbol whose twin this is, or else the symbol itself."""
+    return symbol & ~1
+
+
+def is_arithmetic(op: Op) -> bool:
+    """Tell whether an op is a constant or a function of scalars, and is defined for all of them."""
+    spec = OPS[op.code]
+    return bool(spec.meaning or spec.bind_meaning) and not spec.domain
+
+
+def in_order(roots: Iterable[Op], operands: Callable[[Op], Iterable[Op]]) -> list[Op]:
+    """Return some values and all that they are computed from, each after its operands."""
+    done: dict[Op, None] = {}
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        op, ready = pending.pop()
+        if ready:
+            done[op] = None
+        elif op not in done:
+            pending += [(op, True), *((operand, False) for operand in operands(op))]
+    return list(done)
+
+
+class Symbols:
+    """The table of one function's values and symbols, which is filled in program order."""
+
+    def __init__(self, signature: Signature | None = None) -> None:
+        self._leaves = signature.leaves if signature else None
+        self._symbols: dict[int, Symbol] = {}
+        self._values: dict[Op, Value] = {}
+        self._aliases: dict[Op, Op] = {}
+        self._extents: dict[tuple[Op, int], Polynomial] = {}
+
+    def __getitem__(self, symbol: int) -> Symbol:
+        return self._symbols[original(symbol)]
+
+    def value(self, op: Op) -> Value:
+        """Return what is known of an op's value."""
+        return self._values[op]
+
+    def resolve(self, op: Op) -> Op:
+        """Return the op that computes a value, looking through the cells whose contents are known."""
+        return self._aliases.get(op, op)
+
+    def operands(self, op: Op) -> list[Op]:
+        """Return the values of which an op is a function. One that cannot be computed just anywhere has none."""
+        return [self.resolve(arg) for arg in op.args] if is_arithmetic(op) else []
+
+    def polynomial(self, op: Op) -> Polynomial:
+        """Return an integer as a polynomial."""
+        polynomial = self._values[op].polynomial
+        assert polynomial is not None, f"{op} is not an integer"
+        return polynomial
+
+    def exact(self, op: Op) -> Polynomial | None:
+        """Return a value as a polynomial, if it is an integer that has certainly not wrapped."""
+        polynomial = self._values[op].polynomial
+        return polynomial if polynomial is not None and self.fits(polynomial, op.dtype) else None
+
+    def limits(self, symbol: int) -> Interval:
+        """Return the least and the greatest value of a symbol."""
+        return self._symbols[symbol & ~1].limits
+
+    def fits(self, polynomial: Polynomial, dtype: DType) -> bool:
+        """Tell whether a type holds every value of a polynomial."""
+        low, high = polynomial.interval(self.limits)
+        return dtype.min <= low and high <= dtype.max
+
+    def origin(self, symbol: int) -> Origin:
+        """Return what it takes to compute a symbol."""
+        op = self[symbol].op
+        return self._values[op].origin if op else Origin.EXECUTION
+
+    def fresh(self, level: int, limits: Interval) -> Polynomial:
+        """Return a new symbol that stands for no op."""
+        return self._add(level, Symbol(None, limits))
+
+    def extent(self, array: Op, axis: int) -> Polynomial:
+        """Return the length of an array's axis."""
+        if array.code == "allocate":
+            return Polynomial.of(array.attrs["shape"][axis])
+        if (array, axis) not in self._extents:
+            leaf = self._leaves[array.attrs["leaf"]] if self._leaves and "leaf" in array.attrs else None
+            most = SMALL if isinstance(leaf, ArrayArgument) and leaf.small else i64.max
+            op = Op("extent", (array,), {"axis": axis}, type=i64)
+            self.declare(op, 0, Origin.ARGUMENTS, (0, most))
+            self._extents[array, axis] = self.polynomial(op)
+        return self._extents[array, axis]
+
+    def declare(self, op: Op, level: int, origin: Origin, limits: Interval | None = None) -> None:
+        """Record a value that is not computed from others. An integer becomes a symbol."""
+        polynomial = None
+        if isinstance(op.type, DType) and op.type.is_integer:
+            limits = limits or (op.attrs.get("low", op.type.min), op.attrs.get("high", op.type.max))
+            polynomial = self._add(level, Symbol(op, limits))
+        self._values[op] = Value(level, origin, polynomial)
+
+    def alias(self, op: Op, value: Op) -> None:
+        """Record that an op gives a value that is already known."""
+        self._aliases[op] = self.resolve(value)
+        self._values[op] = self._values[value]
+
+    def compute(self, op: Op) -> None:
+        """Record a constant, or a pure function of values that are already known."""
+        if op.code == "extent":
+            self._values[op] = Value(0, Origin.ARGUMENTS, self.extent(op.args[0], op.attrs["axis"]))
+            return
+        level, origin = 0, Origin.ARGUMENTS if is_arithmetic(op) else Origin.EXECUTION
+        for arg in op.args:
+            value = self._values[arg]
+            level, origin = max(level, value.level), max(origin, value.origin)
+        polynomial = None
+        if isinstance(op.type, DType) and op.type.is_integer:
+            polynomial = self._arithmetic(op)
+            if polynomial is None:
+                polynomial = self._add(level, self._opaque(op))
+        self._values[op] = Value(level, origin, polynomial)
+
+    def _add(self, level: int, symbol: Symbol) -> Polynomial:
+        number = level << _LEVEL_SHIFT | len(self._symbols) << 1
+        self._symbols[number] = symbol
+        return Polynomial.symbol(number)
+
+    def _arithmetic(self, op: Op) -> Polynomial | None:
+        operands = [self._values[arg].polynomial for arg in op.args]
+        match op.code, operands:
+            case "const", []:
+                return Polynomial.of(op.constant)
+            case "add", [Polynomial() as a, Polynomial() as b]:
+                result = a + b
+            case "sub", [Polynomial() as a, Polynomial() as b]:
+                result = a - b
+            case "mul", [Polynomial() as a, Polynomial() as b]:
+                result = a * b
+            case "shl", [Polynomial() as a, Polynomial() as b] if b.is_constant and 0 <= b.offset < op.dtype.bits:
+                result = a * (1 << b.offset)
+            case "neg", [Polynomial() as a]:
+                result = -a
+            case "cast", [Polynomial() as a]:
+                result = a
+            case _:
+                return None
+        if len(result.terms) > _MOST_TERMS or result.degree > _MOST_DEGREE:
+            return None
+        return result if op.dtype.bits == 64 or self.fits(result, op.dtype) else None
+
+    def _opaque(self, op: Op) -> Symbol:
+        whole = op.dtype.min, op.dtype.max
+        if op.code == "cast" and op.args[0].dtype.is_bool:
+            return Symbol(op, (0, 1))
+        if op.code not in _BOUNDED:
+            return Symbol(op, whole)
+        args = op.args[-2:]
+        exact = [self.exact(arg) for arg in args]
+        intervals = [whole if operand is None else operand.interval(self.limits) for operand in exact]
+        low, high = _limits(op.code, intervals) or whole
+        if low < whole[0] or high > whole[1]:
+            return Symbol(op, whole)
+        operands = tuple(operand for operand in exact if operand is not None)
+        return Symbol(op, (low, high), operands if len(operands) == len(op.args) else ())
+
+
+_BOUNDED = frozenset({"floordiv", "mod", "shr", "and", "min", "max", "select"})
+
+
+def _limits(code: str, operands: Sequence[Interval]) -> Interval | None:
+    """Return the limits of an op's result, given those of its last two operands."""
+    (low, high), (least, most) = operands
+    match code:
+        case "min":
+            return min(low, least), min(high, most)
+        case "max":
+            return max(low, least), max(high, most)
+        case "select":
+            return min(low, least), max(high, most)
+        case "and" if low >= 0 or least >= 0:
+            return 0, min(top for bottom, top in operands if bottom >= 0)
+        case "mod":
+            return min(least + 1, 0), max(most - 1, 0)
+        case "floordiv" if least > 0:
+            return min(low // least, low // most), max(high // least, high // most)
+        case "floordiv" | "shr" if least >= 0:
+            return min(low, 0), max(high, 0)
+        case "floordiv":
+            return -max(-low, high), max(-low, high)
+    return None

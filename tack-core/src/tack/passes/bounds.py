@@ -1,0 +1,81 @@
+"""Checking every access where it happens: for debug mode, and for targets that always do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from tack.ir import ArrayType, Function, Op, Rewriter, access_indices, i64, is_access
+from tack.ir.signature import Signature
+
+
+def check_every_access(function: Function, signature: Signature) -> Function:
+    """Skip and report each access that is out of bounds. In debug mode, report integer division by zero too."""
+    return _Checker(signature.debug).run(function)
+
+
+def located(op: Op, text: str) -> str:
+    """Put an op's file and line before the text of a `check`."""
+    return f"{_escaped(str(op.loc))}: {text}" if op.loc else text
+
+
+def index_error_text(access: Op, axis: int, index: str = "index {}") -> str:
+    """Return the text of the `check` for a bad index. It takes the index, unless that is described, and the extent."""
+    name = _escaped(access.args[0].attrs.get("name", "array"))
+    if access.attrs.get("flat"):
+        return located(access, f"{index} is out of bounds for '{name}.flat', whose size is {{}}")
+    return located(access, f"{index} is out of bounds for axis {axis} of '{name}', whose extent is {{}}")
+
+
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+class _Checker(Rewriter):
+    def __init__(self, debug: bool) -> None:
+        super().__init__()
+        self._debug = debug
+
+    def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
+        if is_access(op):
+            return self._checked(op, args)
+        if self._debug and op.code in ("floordiv", "mod") and op.dtype.is_integer and not args[1].constant:
+            text = located(op, f"integer {'modulo' if op.code == 'mod' else 'division'} by zero")
+            self.builder.emit("check", self.builder.binary("ne", args[1], 0), error="ZeroDivisionError", text=text)
+        return self.copy(op, args)
+
+    def _checked(self, op: Op, args: Sequence[Op]) -> Op | None:
+        builder = self.builder
+        indices = args[1 : 1 + len(access_indices(op))]
+        if not indices:
+            return self.copy(op, args)
+        extents = self._extents(args[0], flat=bool(op.attrs.get("flat")))
+        inside = [self._is_inside(index, extent) for index, extent in zip(indices, extents, strict=True)]
+        # A skipped access gives 0. A skipped compare-and-swap seems to succeed, so that nobody retries it.
+        result = op.type and builder.emit("var", args[-2] if op.code == "atomic_cas" else builder.const(0, op.dtype))
+        good, bad = builder.branches(self._joined("and", inside))
+        with builder.into(good):
+            value = self.copy(op, args)
+            if result and value:
+                builder.emit("set", result, value)
+        with builder.into(bad):
+            for axis, operands in enumerate(zip(inside, indices, extents, strict=True)):
+                builder.emit("check", *operands, error="IndexError", text=index_error_text(op, axis))
+        return builder.emit("get", result) if result else None
+
+    def _extents(self, array: Op, flat: bool) -> list[Op]:
+        assert isinstance(array.type, ArrayType)
+        if array.code == "allocate":
+            extents = [self.builder.const(length, i64) for length in array.attrs["shape"]]
+        else:
+            extents = [self.builder.emit("extent", array, axis=axis) for axis in range(array.type.rank)]
+        return [self._joined("mul", extents or [self.builder.const(1, i64)])] if flat else extents
+
+    def _is_inside(self, index: Op, extent: Op) -> Op:
+        builder = self.builder
+        # A u64 that is too large for this cast turns negative, and is out of bounds either way.
+        wide = builder.cast(index, i64)
+        return builder.emit("and", builder.emit("le", builder.const(0, i64), wide), builder.emit("lt", wide, extent))
+
+    def _joined(self, code: str, values: Sequence[Op]) -> Op:
+        return reduce(lambda left, right: self.builder.emit(code, left, right), values)
