@@ -1,0 +1,97 @@
+"""What a case is: a kernel, and trials that call it and judge what happens."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+import tack
+from tack.ir import Target, as_dtype
+
+Arguments: TypeAlias = tuple[Any, ...]
+
+#: For `Trial.modes`.
+BOTH_MODES, PLAIN_MODE, DEBUG_MODE = (False, True), (False,), (True,)
+
+
+class Outcome(NamedTuple):
+    """All that a call did. `arguments` are as it left them."""
+
+    arguments: Arguments
+    returned: Any
+    printed: str
+    error: Exception | None
+
+
+class Subject(NamedTuple):
+    """What a trial tries: a plain function, and a way to call its kernel on some target in some mode."""
+
+    function: Callable[..., Any]
+    call: Callable[[Arguments], Outcome]
+    target: Target
+    debug: bool
+
+
+class Trial(ABC):
+    """One call of a kernel, and what it must do."""
+
+    #: The values of debug mode in which it applies.
+    modes: tuple[bool, ...]
+
+    @abstractmethod
+    def arguments(self, debug: bool) -> Arguments:
+        """Return fresh arguments, which are equal each time."""
+
+    @abstractmethod
+    def run(self, subject: Subject) -> None:
+        """Make the call, and raise AssertionError if it does the wrong thing."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A function and its trials. Its name starts with its topic and a dot."""
+
+    name: str
+    function: Callable[..., Any]
+    trials: Sequence[Trial]
+    #: The capabilities that it needs, other than its arguments' types: more types, or "atomics".
+    needs: tuple[str, ...] = ()
+
+    @property
+    def topic(self) -> str:
+        """The part of the language that it tries."""
+        return self.name.partition(".")[0]
+
+    @property
+    def modes(self) -> list[bool]:
+        """The values of debug mode in which it has trials."""
+        return sorted({mode for trial in self.trials for mode in trial.modes})
+
+    def kernel(self) -> Any:
+        """Return a new kernel of the function, which has no variants yet."""
+        return tack.kernel(self.function)
+
+    def examples(self, debug: bool = False) -> Iterator[Arguments]:
+        """Yield the arguments of each trial, in which all arrays are NumPy's."""
+        return (trial.arguments(debug) for trial in self.trials if debug in trial.modes)
+
+    def capabilities(self) -> set[str]:
+        """Return all that a device must have for it. Every trial of a case uses the same types."""
+        typed = [leaf for leaf in leaves(self.trials[0].arguments(False)) if isinstance(leaf, np.ndarray | np.generic)]
+        return {*self.needs, *(as_dtype(leaf.dtype).name for leaf in typed)}
+
+
+def leaves(value: Any) -> list[Any]:
+    """List what nested tuples hold."""
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple) else [value]
+
+
+def declared_capabilities(target: Target) -> set[str]:
+    """Return the capabilities that a target claims."""
+    words = as_dtype("u32")
+    atomics = target.has("atomic_cas", words) or target.has("atomic", words, "add")
+    return {dtype.name for dtype in target.dtypes} | ({"atomics"} if atomics else set())

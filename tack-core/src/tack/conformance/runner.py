@@ -1,0 +1,88 @@
+"""Running one case on one device."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+import tack
+from tack.conformance.case import Arguments, Case, Outcome, Subject, declared_capabilities
+from tack.conformance.trials import observe
+from tack.ir import UnsupportedError
+from tack.plugin import Device, hookimpl
+from tack.plugin.discovery import open_backend
+
+
+def check(case: Case, device: Device | str, debug: bool = False) -> Literal["passed", "refused"]:
+    """Run a case's trials in one mode, and raise AssertionError, or whatever the kernel raised, if one fails.
+
+    If the case needs a capability that the device does not declare, it must be refused clearly instead.
+    """
+    device = tack.device(device)
+    kernel = case.kernel()
+    trials = [trial for trial in case.trials if debug in trial.modes]
+    if not trials:
+        raise ValueError(f"{case.name} has no trial with debug={debug}")
+    witness = _Witness()
+    with device, _debug_mode(debug), open_backend(device.type).observing("conformance", witness):
+        if missing := case.capabilities() - declared_capabilities(device.target):
+            _check_refusal(observe(kernel, trials[0].arguments(debug)), missing)
+            return "refused"
+        subject = Subject(case.function, functools.partial(observe, kernel), device.target, debug)
+        for trial in trials:
+            trial.run(subject)
+        if len(trials) > 1:
+            trials[1].run(subject._replace(call=functools.partial(_on_device_arrays, kernel, device)))
+    if witness.devices != {device}:
+        raise AssertionError(f"{case.name} should have run on {device}, but ran on {witness.devices or 'another'}")
+    return "passed"
+
+
+class _Witness:
+    """An observer that notes the devices for which a backend loads code."""
+
+    def __init__(self) -> None:
+        self.devices: set[Device] = set()
+
+    @hookimpl(wrapper=True)
+    def tack_launch(self, device: Device) -> Generator[None, Any, Any]:
+        self.devices.add(device)
+        return (yield)
+
+    # Without this, the runtime would keep to the slower calls that an observer of launches can see.
+    tack_fast_call = tack_launch
+
+
+@contextlib.contextmanager
+def _debug_mode(debug: bool) -> Iterator[None]:
+    before = tack.get_debug()
+    tack.set_debug(debug)
+    try:
+        with warnings.catch_warnings(action="error"):
+            yield
+    finally:
+        tack.set_debug(before)
+
+
+def _check_refusal(outcome: Outcome, missing: set[str]) -> None:
+    error = outcome.error
+    if not isinstance(error, UnsupportedError) or not any(name.rstrip("s") in error.message for name in missing):
+        lacked = " or ".join(sorted(missing))
+        raise AssertionError(f"the device does not declare {lacked}, so an UnsupportedError should say so: {error!r}")
+
+
+def _on_device_arrays(kernel: Callable[..., Any], device: Device, arguments: Arguments) -> Outcome:
+    """Call a kernel with a Tack array in place of each NumPy array that is no view and has none."""
+    hosts = [argument for argument in arguments if isinstance(argument, np.ndarray)]
+    viewed = {id(array.base) for array in hosts}
+    plain = {id(array): array for array in hosts if array.flags.carray and array.base is None}
+    moved = {key: tack.array(array, device=device) for key, array in plain.items() if key not in viewed}
+    outcome = observe(kernel, tuple(moved.get(id(argument), argument) for argument in arguments))
+    for key, array in moved.items():
+        plain[key][...] = array.numpy()
+    return outcome._replace(arguments=arguments)
