@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -39,7 +40,7 @@ def follow(holder: Any, step: Step) -> Any:
         return MISSING
     function = holder.py_func
     if kind == "global":
-        return function.__globals__.get(key, function.__builtins__.get(key, MISSING))
+        return function.__globals__.get(key, vars(builtins).get(key, MISSING))
     if kind == "default":
         parameter = inspect.signature(function).parameters.get(key)
         return MISSING if parameter is None else parameter.default

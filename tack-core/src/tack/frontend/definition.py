@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import linecache
 import types
+import typing
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
+
+from tack.ir import DType, as_dtype
 
 
 class Definition:
@@ -19,7 +25,7 @@ class Definition:
         plain = function.py_func if isinstance(function, Definition) else inspect.unwrap(function)
         if not isinstance(plain, types.FunctionType):
             raise TypeError(f"Tack compiles functions written with 'def', not a {type(function).__name__}")
-        functools.update_wrapper(self, plain)
+        functools.update_wrapper(self, plain)  # type: ignore[arg-type]  # Each subclass is callable.
         #: The plain function.
         self.py_func = plain
         if isinstance(function, Definition):
@@ -27,6 +33,26 @@ class Definition:
         else:
             linecache.checkcache(plain.__code__.co_filename)
             self.file_lines = linecache.getlines(plain.__code__.co_filename, plain.__globals__)
+
+    @functools.cached_property
+    def result_types(self) -> Any:
+        """What the return annotation converts to: a DType, `int`, `float`, a tuple of such, or None for nothing."""
+        annotation = self.py_func.__annotations__.get("return")
+        if isinstance(annotation, str):
+            with contextlib.suppress(NameError, AttributeError, SyntaxError):
+                annotation = eval(annotation, self.py_func.__globals__)
+        return _result_types(annotation)
+
+
+def _result_types(annotation: Any) -> Any:
+    if annotation is int or annotation is float:
+        return annotation
+    if isinstance(annotation, tuple) or typing.get_origin(annotation) is tuple:
+        return tuple(map(_result_types, typing.get_args(annotation) or annotation))
+    if isinstance(annotation, DType | np.dtype | type):
+        with contextlib.suppress(TypeError):
+            return as_dtype(annotation)
+    return None
 
 
 class Func(Definition):

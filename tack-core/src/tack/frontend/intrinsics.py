@@ -87,6 +87,16 @@ def _iterable(bounds: tuple[Any, ...]) -> Iterable[Any]:
     return bounds[0] if len(bounds) == 1 and isinstance(bounds[0], Iterable) else range(*bounds)
 
 
+def every_index(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """Iterate over the indices of a shape: in parallel, unless a parallel loop is running. For Tack's own use."""
+    return np.ndindex(shape)
+
+
+def select(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose between two values that have both been computed: per component, if any is a vector."""
+    return np.where(condition, if_true, if_false)[()]
+
+
 def dtype_of(value: Any) -> DType:
     """Return the type of a scalar. In a kernel this is a constant, so generic code can branch on it for free."""
     return as_dtype(np.result_type(value))

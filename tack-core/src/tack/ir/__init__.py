@@ -8,7 +8,18 @@ from tack.ir.nodes import Function, Module, Op, Region, parameter, walk
 from tack.ir.ops.arithmetic import COMBINERS, identity_of
 from tack.ir.printer import to_text
 from tack.ir.rewriter import Rewriter
-from tack.ir.table import OPS, Effect, OpSpec, access_indices, access_values, effect, is_access, is_pure, meaning_of
+from tack.ir.table import (
+    OPS,
+    Effect,
+    OpSpec,
+    access_indices,
+    access_values,
+    effect,
+    fold,
+    is_access,
+    is_pure,
+    meaning_of,
+)
 from tack.ir.target import Target
 from tack.ir.types import (
     FLOATS,
@@ -70,6 +81,7 @@ __all__ = [
     "effect",
     "f32",
     "f64",
+    "fold",
     "i8",
     "i16",
     "i32",

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from tack.ir.errors import VerificationError
 from tack.ir.nodes import Op
 from tack.ir.types import DType, Type
@@ -131,3 +133,15 @@ def meaning_of(code: str, type: Type | None, attrs: Attributes) -> Callable[...,
     """Return the function of NumPy scalars that an op computes, or None if it is not arithmetic."""
     spec = OPS[code]
     return spec.bind_meaning(type, attrs) if spec.bind_meaning else spec.meaning
+
+
+def fold(op: Op, args: Sequence[Op]) -> Any:
+    """Return the Python number that an op gives on constant operands, or None if that cannot be known now."""
+    if not args or any(arg.code != "const" for arg in args):
+        return None
+    meaning, domain = meaning_of(op.code, op.type, op.attrs), OPS[op.code].domain
+    operands = [arg.dtype(arg.constant) for arg in args]
+    if meaning is None or (domain and not domain(op.type, *operands)):
+        return None
+    with np.errstate(all="ignore"):
+        return op.dtype(meaning(*operands)).item()

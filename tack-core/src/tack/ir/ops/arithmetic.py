@@ -142,7 +142,8 @@ declare_scalar("muladd", "a * b + c, rounded once or twice.", over(FLOATS, 3), m
 declare_scalar("fma", "a * b + c, rounded once.", over(FLOATS, 3), meaning=_fused_multiply_add)
 declare_scalar("abs", "The magnitude. The least signed integer gives itself.", over(NUMBERS, 1), meaning=abs)
 
-for _code, _meaning in {"quot": _quotient, "rem": np.fmod}.items():
+_TRUNCATING: dict[str, Callable[..., Any]] = {"quot": _quotient, "rem": np.fmod}
+for _code, _meaning in _TRUNCATING.items():
     declare_scalar(
         _code,
         "Of a division that rounds towards zero, has no zero divisor and does not overflow.",

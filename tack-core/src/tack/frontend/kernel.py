@@ -1,0 +1,153 @@
+"""The way in to the frontend: lowering a kernel for a signature, or an expansion for the types of an op."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from tack.frontend import general_functions, statements, syntax
+from tack.frontend.arrays import View
+from tack.frontend.calls import inline
+from tack.frontend.captures import Captures, Path, Step
+from tack.frontend.constants import Constant, capture, from_python
+from tack.frontend.context import Context, Frame, Names
+from tack.frontend.definition import Definition
+from tack.frontend.loops import MarkedParallel, marks_parallel
+from tack.frontend.promotion import convert, is_number, typed
+from tack.frontend.source import source_of
+from tack.frontend.tensors import Tensor
+from tack.frontend.tuples import Tuple
+from tack.frontend.values import NONE, Scalar, Value
+from tack.ir import ArrayType, CompileError, DType, Function, Location, Op, Region, boolean, f32, f64, i64, parameter
+from tack.ir.signature import SMALL, Argument, ArrayArgument, ScalarArgument, Signature, TupleArgument
+
+#: Importing these registers the syntax and the functions that they lower.
+_LANGUAGE = (general_functions, statements)
+_KERNEL: Path = (Step("kernel"),)
+
+#: None, the index of one of the function's results, or a tuple of such.
+Returns: TypeAlias = "int | tuple[Returns, ...] | None"
+
+
+@dataclass(frozen=True)
+class LoweredKernel:
+    """A kernel as typed IR, with one parameter for each leaf of its signature that is not the `same_as` another."""
+
+    function: Function
+    returns: Returns
+    captures: Captures
+    warnings: list[tuple[Location, str]]
+
+
+def lower_kernel(definition: Definition, signature: Signature) -> LoweredKernel:
+    """Lower a kernel, or raise CompileError."""
+    try:
+        with contextlib.suppress(MarkedParallel):
+            return _lower_kernel(definition, signature, explicit=False)
+        return _lower_kernel(definition, signature, explicit=True)
+    except RecursionError:
+        source = source_of(definition)
+        raise CompileError(
+            "the kernel's expressions, branches and calls are nested too deeply",
+            source.locate(source.tree, None),
+            "name some of the inner results, or index a tuple in place of a long chain of 'elif'",
+        ) from None
+
+
+def _lower_kernel(definition: Definition, signature: Signature, explicit: bool) -> LoweredKernel:
+    has_f64 = any(isinstance(leaf, ArrayArgument) and leaf.dtype is f64 for leaf in signature.leaves)
+    cx = Context(f64 if has_f64 else f32, signature.debug, capture)
+    source = source_of(definition)
+    cx.captures[_KERNEL] = definition
+    cx.builder.location = source.locate(source.tree, None)
+    parameters = _Parameters(cx)
+    names: Names = {}
+    for position, name in enumerate(inspect.signature(definition.py_func).parameters):
+        names[name] = parameters.value(signature.arguments[position], name, (Step("argument", position),))
+    cx.frames.append(Frame(definition, source, _KERNEL, None, {}, cx.const(False, boolean)))
+    cx.explicit = explicit or marks_parallel(cx)
+    cx.frames.pop()
+    cx.builder.location = None
+    value = inline(cx, definition, _KERNEL, names, is_kernel=True)
+    endings = [node for node in syntax.walk([source.tree]) if isinstance(node, ast.FunctionDef | ast.Return)]
+    cx.builder.location = source.locate(endings[-1], None)
+    results: list[Op] = []
+    returns = _returned(cx, value, definition.result_types, results)
+    function = _finish(cx, definition.__name__, parameters.ops, results)
+    return LoweredKernel(function, returns, cx.captures, list(dict.fromkeys(cx.warnings)))
+
+
+class _Parameters:
+    """Turns arguments into values, with a parameter of the IR for each leaf."""
+
+    def __init__(self, cx: Context) -> None:
+        self._cx = cx
+        self._leaves: list[Value] = []
+        self.ops: list[Op] = []
+
+    def value(self, argument: Argument, name: str, path: Path) -> Value:
+        if isinstance(argument, ScalarArgument | ArrayArgument):
+            self._leaves.append(self._leaf(argument, name))
+            return self._leaves[-1]
+        if isinstance(argument, TupleArgument):
+            return Tuple(tuple(self._items(argument, name, path)), argument.fields)
+        if not isinstance(argument.value, Definition):
+            return from_python(self._cx, argument.value, None, name)
+        self._cx.captures[path] = argument.value
+        return from_python(self._cx, argument.value, path, name)
+
+    def _items(self, argument: TupleArgument, name: str, path: Path) -> Iterator[Value]:
+        for position, item in enumerate(argument.items):
+            suffix = f".{argument.fields[position]}" if argument.fields else f"[{position}]"
+            yield self.value(item, name + suffix, (*path, Step("item", position)))
+
+    def _leaf(self, leaf: ScalarArgument | ArrayArgument, name: str) -> Value:
+        cx = self._cx
+        if isinstance(leaf, ScalarArgument):
+            dtype = cx.float if leaf.python and leaf.dtype.is_float else leaf.dtype
+            limits = {"low": -SMALL, "high": SMALL} if leaf.small else {}
+            return Scalar(self._parameter(name, dtype, **limits), weak=leaf.python and dtype is i64)
+        if leaf.same_as is not None:
+            return self._leaves[leaf.same_as]
+        return View.whole(cx, self._parameter(name, ArrayType(leaf.dtype, leaf.rank)))
+
+    def _parameter(self, name: str, type: DType | ArrayType, **attrs: Any) -> Op:
+        self.ops.append(parameter(name, type, self._cx.location, leaf=len(self._leaves), **attrs))
+        return self.ops[-1]
+
+
+def _returned(cx: Context, value: Value, wanted: Any, results: list[Op]) -> Returns:
+    """Add a returned value's numbers to `results`, converted as its annotation wants."""
+    if value is NONE:
+        return None
+    if isinstance(value, Tuple | Tensor):
+        each = wanted if isinstance(wanted, tuple) else (wanted,) * len(value.items)
+        if len(each) != len(value.items):
+            raise cx.error(f"the kernel returns {value.describe()}, but its annotation lists {len(each)} types")
+        return tuple(_returned(cx, *pair, results) for pair in zip(value.items, each, strict=True))
+    if not is_number(value) or isinstance(wanted, tuple):
+        hint = "write to an output argument" if isinstance(value, View) else "return numbers, vectors or tuples of them"
+        raise cx.error(f"the kernel cannot return {value.describe()}{' as a tuple' * isinstance(wanted, tuple)}", hint)
+    dtype = cx.float if wanted is float else i64 if wanted is int else wanted
+    if wanted is float and typed(cx, value).op.dtype is f64:
+        dtype = f64
+    results.append(convert(cx, value, dtype) if dtype else typed(cx, value).op)
+    return len(results) - 1
+
+
+def _finish(cx: Context, name: str, parameters: Sequence[Op], results: Sequence[Op]) -> Function:
+    cx.emit("result", *results)
+    return Function(name, Region(cx.builder.block.freeze().ops, tuple(parameters)))
+
+
+def lower_expansion(definition: Definition, operands: Sequence[DType], result: DType, converts: bool) -> Function:
+    """Lower the expansion of an op, as a function of its operands that gives one result."""
+    cx = Context(f64 if f64 in (*operands, result) else f32, False, capture)
+    parameters = [parameter(f"operand{position}", dtype) for position, dtype in enumerate(operands)]
+    arguments: list[Value] = [*map(Scalar, parameters), *[Constant(result)] * converts]
+    value = from_python(cx, definition, None, None).call(cx, arguments, {})
+    return _finish(cx, definition.__name__, parameters, [convert(cx, value, result)])
