@@ -1,0 +1,212 @@
+"""A stage as LLVM functions: one that `main` calls, and for a parallel stage another that runs one chunk of it.
+
+The iterations are counted in gangs, row by row, and cut into chunks of equal length. How many depends only on the
+estimated work, so a reduction groups its terms the same way with any number of threads.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import mul
+
+from tack.emit import entry_symbol
+from tack.ir import CellType, Function, Op, Region
+from tack_backend_cpu.codegen.bins import Bins
+from tack_backend_cpu.codegen.reductions import Reduction, fold_array
+from tack_backend_cpu.codegen.scope import Scope
+from tack_backend_cpu.codegen.types import register_type, type_of
+from tack_backend_cpu.codegen.walker import SEGMENT, Walker, write_iterations
+from tack_backend_cpu.layout import POOL, RUN, Pool
+from tack_backend_cpu.llvm_text import F64, I32, I64, POINTER, Code, Unit, Value
+from tack_backend_cpu.machine import Machine
+from tack_backend_cpu.planning.costs import Work
+from tack_backend_cpu.planning.schedule import Schedule
+from tack_backend_cpu.planning.structure import free_values, reduced_cells
+
+#: Less work than this, in cycles, runs inline: waking a parked worker would cost more than it saves.
+_LEAST_SHARED_CYCLES = 40_000.0
+_CHUNK_CYCLES = 16_000.0
+_MOST_CHUNKS = 1024
+
+
+def define_stage(unit: Unit, machine: Machine, stage: Function) -> None:
+    """Define the function of a planned stage. It takes the call and then the stage's parameters."""
+    code = unit.function(entry_symbol(stage.name), I32, [POINTER, *map(type_of, stage.params)])
+    call, *arguments = code.parameters
+    scope = Scope(code, machine, call)
+    for param, argument in zip(stage.params, arguments, strict=True):
+        scope.values.define(param, argument)
+    ops = stage.body.ops
+    position = next((number for number, op in enumerate(ops) if op.code == "parallel"), len(ops))
+    Walker(scope).run(ops[:position])
+    if position < len(ops):
+        loop = _Loop.of(ops[position])
+        chunk = unit.function(f"{code.name}.chunk", I32, [POINTER, POINTER, I64, I64])
+        _define_chunk(chunk, machine, loop)
+        _launch(scope, loop, chunk.name)
+        Walker(scope).run(ops[position + 1 :])
+    code.leave(0)
+
+
+@dataclass(frozen=True)
+class _Loop:
+    """A `parallel` op, and the words of the frame through which its chunks get what they need."""
+
+    op: Op
+    schedule: Schedule
+    #: The operator of each reduction's cell. Its word points to the result of each chunk.
+    reductions: dict[Op, str]
+    #: One `accumulate` for each array that has any. Its word points to the array's `Bins`.
+    updates: list[Op]
+    #: The values from outside. A cell is passed as what it holds.
+    inputs: list[Op]
+
+    @classmethod
+    def of(cls, op: Op) -> _Loop:
+        (body,) = op.regions
+        outside = dict.fromkeys([*op.args, *free_values(body)])
+        reductions = {cell: operator for cell, operator in reduced_cells(body).items() if cell in outside}
+        updates = {inner.args[0]: inner for inner in body.walk() if inner.code == "accumulate"}
+        inputs = [value for value in outside if value.code != "const" and value not in reductions]
+        return cls(op, op.attrs["schedule"], reductions, list(updates.values()), inputs)
+
+    def words(self, frame: Value) -> dict[Op, Value]:
+        """Return the address of each item's word. The loop's own holds the gangs in a chunk."""
+        items = [self.op, *self.reductions, *self.updates, *self.inputs]
+        return {item: frame.word(number) for number, item in enumerate(items)}
+
+    def gangs(self, counts: Sequence[Value]) -> tuple[Value, Value]:
+        """Return the gangs in a row, and in all."""
+        width = self.schedule.width
+        per_row = (counts[-1] + (width - 1)).apply("udiv", width)
+        return per_row, reduce(mul, counts[:-1], per_row)
+
+
+def _launch(scope: Scope, loop: _Loop, chunk_name: str) -> None:
+    code, values = scope.code, scope.values
+    assert scope.call is not None
+    counts = [values.base(count) for count in loop.op.args]
+    _, gangs = loop.gangs(counts)
+    with code.when(gangs > 0):
+        iterations = reduce(mul, (count.convert("sitofp", F64) for count in counts))
+        length = _chunk_length(gangs, iterations * _evaluate(scope, loop.op.attrs["cycles"]))
+        chunks = (gangs + length - 1).apply("udiv", length)
+        frame = code.reserve(I64, 1 + len(loop.reductions) + len(loop.updates) + len(loop.inputs))
+        words = loop.words(frame)
+        words[loop.op].store(length)
+        for value in loop.inputs:
+            words[value].store(
+                scope.cells[value, 1].get() if isinstance(value.type, CellType) else values.scalar(value)
+            )
+        partials = {cell: code.reserve(register_type(cell.dtype), _MOST_CHUNKS) for cell in loop.reductions}
+        threads = _thread_count(code)
+        alone = chunks.equals(1) | threads.equals(1)
+        updates = iterations * _evaluate(scope, loop.op.attrs["updates"])
+        all_bins = {
+            op: Bins.prepare(code, op, values.base(op.args[-1]), updates, threads, alone) for op in loop.updates
+        }
+        for item, address in (partials | {op: bins.record for op, bins in all_bins.items()}).items():
+            words[item].store(address)
+        status = _run(scope.call, code.symbol(chunk_name), frame, chunks)
+        for op, bins in all_bins.items():
+            bins.merge(values.scalar(op.args[0]), threads)
+        scope.leave_if_stopped(status)
+        for cell, operator in loop.reductions.items():
+            scope.cells[cell, 1].set(fold_array(operator, cell.dtype, partials[cell], chunks))
+
+
+def _evaluate(scope: Scope, work: Work) -> Value:
+    """Return an estimate for one iteration, as a double."""
+    total = scope.code.constant(work.fixed, F64)
+    for count, inner in work.loops:
+        trips = scope.values.base(count).intrinsic("smax", 0).convert("sitofp", F64)
+        total += trips * _evaluate(scope, inner)
+    return total
+
+
+def _chunk_length(gangs: Value, cycles: Value) -> Value:
+    # Chunks grow more slowly than the work, since a longer job can afford more of them but gains less from each.
+    wanted = (cycles * (1 / _CHUNK_CYCLES)).intrinsic("sqrt") * math.sqrt(8)
+    wanted = (wanted < float(_MOST_CHUNKS)).select(wanted, float(_MOST_CHUNKS))
+    chunks = (cycles >= _LEAST_SHARED_CYCLES).select(wanted.convert("fptosi", I64), 1)
+    return (gangs + chunks - 1).apply("udiv", chunks)
+
+
+def _thread_count(code: Code) -> Value:
+    code.unit.globals[POOL] = f"@{POOL} = external global i64"
+    return code.symbol(POOL).word(Pool.THREADS).load(I64, "monotonic")
+
+
+def _run(call: Value, chunk: Value, frame: Value, chunks: Value) -> Value:
+    code, zero = call.code, chunks.like(0)
+    status = code.variable(code.constant(0, I32))
+    for inline in code.branches(chunks.equals(1)):
+        if inline:
+            status.set(code.call(I32, chunk, frame, call, zero, zero))
+        else:
+            status.set(code.call_external(I32, RUN, call, chunk, frame, chunks))
+    return status.get()
+
+
+def _define_chunk(code: Code, machine: Machine, loop: _Loop) -> None:
+    frame, call, number, thread = code.parameters
+    scope = Scope(code, machine, call, thread)
+    words = loop.words(frame)
+    for value in loop.inputs:
+        received = words[value].load(type_of(value))
+        if isinstance(value.type, CellType):
+            scope.cells[value, 1] = code.variable(received)
+        else:
+            scope.values.define(value, received)
+    for update in loop.updates:
+        array = update.args[0]
+        target, scope.private[array] = Bins(update, words[update].load(POINTER)).claim(
+            scope.values.scalar(array), thread
+        )
+        scope.values.define(array, target)
+    scope.reductions.update({cell: Reduction(code, cell, operator) for cell, operator in loop.reductions.items()})
+    _walk_rows(scope, loop, number, words[loop.op].load(I64))
+    for cell, reduction in scope.reductions.items():
+        words[cell].load(POINTER).offset(register_type(cell.dtype), number).store(reduction.result())
+    code.leave(0)
+
+
+def _walk_rows(scope: Scope, loop: _Loop, number: Value, length: Value) -> None:
+    """Run one chunk. Its first indices take a division each; after that they are counted up like an odometer."""
+    code, width, (body,) = scope.code, loop.schedule.width, loop.op.regions
+    counts = [scope.values.base(count) for count in loop.op.args]
+    per_row, gangs = loop.gangs(counts)
+    first = number * length
+    left = code.variable(length.intrinsic("smin", gangs - first))
+    limits = [*counts[:-1], per_row]
+    positions = [code.variable(digit) for digit in _digits(first, limits)]
+    row_ops = loop.op.attrs["row_ops"]
+    with code.loop() as done:
+        for index, position in zip(body.params[:-1], positions, strict=False):
+            scope.values.define_index(index, position.get(), strided=False)
+        Walker(scope).run(body.ops[:row_ops])
+        start = positions[-1].get()
+        taken = left.get().intrinsic("smin", per_row - start).intrinsic("smin", SEGMENT // width)
+        stop = ((start + taken) * width).intrinsic("smin", counts[-1])
+        write_iterations(scope, Region(body.ops[row_ops:], body.params), loop.schedule, start * width, stop)
+        left.set(left.get() - taken)
+        code.jump_if(left.get() <= 0, done)
+        scope.spend(taken * len(body.ops))
+        positions[-1].set(start + taken)
+        advanced = code.label()
+        for axis in range(len(limits) - 1, 0, -1):
+            code.jump_if(positions[axis].get() < limits[axis], advanced)
+            positions[axis].set(0)
+            positions[axis - 1].set(positions[axis - 1].get() + 1)
+        code.enter(advanced)
+
+
+def _digits(number: Value, limits: Sequence[Value]) -> list[Value]:
+    digits = []
+    for limit in reversed(limits[1:]):
+        digits.append(number.apply("urem", limit))
+        number = number.apply("udiv", limit)
+    return [number, *reversed(digits)]

@@ -1,0 +1,103 @@
+"""How the addresses of a gang's lanes relate to each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from tack.analysis.uniformity import CONSECUTIVE, Uniformity, analyze_uniformity
+from tack.ir import DType, Op, Region
+
+#: Up to this stride, loading the gaps too and shuffling beats loading each lane.
+_DENSE_STRIDE = 4
+#: Beyond this, a guessed stride could make 32-bit offsets wrap.
+_LARGEST_GUESS = 1 << 16
+
+
+class Pattern(NamedTuple):
+    """The addresses of one access.
+
+    A `guessed` one is usually strided, as an index that is clamped or wrapped at an edge is. The code tests for that.
+    """
+
+    kind: Literal["uniform", "strided", "guessed", "scattered"]
+    #: In elements, if it is known at compile time.
+    stride: int | None = None
+
+
+def is_dense(stride: int | None) -> bool:
+    """Tell whether lanes with a stride lie close enough together to be loaded as whole vectors."""
+    return stride is not None and 0 < abs(stride) <= _DENSE_STRIDE
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """What is known about a loop's body when `width` consecutive iterations run side by side."""
+
+    width: int
+    uniformity: Uniformity
+    _guesses: dict[Op, int]
+
+    @classmethod
+    def of(cls, body: Region, width: int) -> Lanes:
+        """Analyze a body whose last index runs across the lanes."""
+        if width == 1:
+            return ONE_LANE
+        uniformity = analyze_uniformity(body, {body.params[-1]: CONSECUTIVE})
+        return cls(width, uniformity, _guess_strides(body, uniformity))
+
+    def pattern(self, access: Op) -> Pattern:
+        """Classify an access. The copies of a local array are interleaved, so there a uniform index has stride 1."""
+        array, index = access.args[:2]
+        variation = self.uniformity.of(index)
+        if not self.uniformity.is_uniform(array):
+            return Pattern("strided", 1) if variation.kind == "uniform" else Pattern("scattered")
+        if variation.kind == "uniform":
+            return Pattern("uniform")
+        if variation.exact:
+            return Pattern("strided", variation.stride)
+        guess = self._guesses.get(index, 0)
+        return Pattern("guessed", guess) if 0 < abs(guess) <= _LARGEST_GUESS else Pattern("scattered")
+
+
+ONE_LANE = Lanes(1, Uniformity(), {})
+
+
+def _guess_strides(body: Region, uniformity: Uniformity) -> dict[Op, int]:
+    guesses = {op: variation.stride for op, variation in uniformity.variations.items() if variation.stride is not None}
+
+    def known(value: Op) -> int | None:
+        return 0 if uniformity.is_uniform(value) else guesses.get(value)
+
+    for op in body.walk():
+        subject = op.args[0] if op.code == "set" else op
+        if subject.type is None or uniformity.of(subject).kind != "varying" or not _is_integer(subject):
+            continue
+        guess = _guess(op, [known(arg) for arg in op.args])
+        if guess is None:
+            guesses.pop(subject, None)
+        else:
+            guesses[subject] = guess
+    return guesses
+
+
+def _is_integer(value: Op) -> bool:
+    return (isinstance(value.type, DType) or value.code == "var") and value.dtype.is_integer
+
+
+def _guess(op: Op, strides: list[int | None]) -> int | None:
+    """Return the stride that an op has away from edges, given those of its operands."""
+    operands = [stride for stride in (strides[1:] if op.code == "select" else strides) if stride is not None]
+    if len(operands) != len(strides) - (op.code == "select"):
+        return None
+    if op.code in ("select", "min", "max", "and", "rem", "abs", "cast", "var", "get", "set"):
+        return max(operands, key=abs)
+    if op.code in ("add", "sub", "neg"):
+        return sum(operands) if op.code == "add" else sum(operands[:-1]) - operands[-1]
+    if op.code == "mul":
+        factors = [
+            stride * other.constant for stride, other in zip(operands, op.args[::-1], strict=True) if other.constant
+        ]
+        return max(factors, key=abs) if factors else None if any(operands) else 0
+    # The row of a flat index seldom changes within a gang.
+    return 0 if op.code in ("quot", "shr", "shr_unchecked") and not operands[1] else None

@@ -1,0 +1,112 @@
+"""Running an inner `for` of scalar code in lanes, where its iterations provably do not depend on each other.
+
+That is what makes `for i in range(h): for j in range(w): ...` as fast as the same loop over `ndindex(h, w)`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tack.ir import COMBINERS, Op, Region, is_access
+from tack_backend_cpu.machine import Machine
+from tack_backend_cpu.planning.offsets import as_sum
+from tack_backend_cpu.planning.schedule import in_lanes, in_one_lane
+from tack_backend_cpu.planning.structure import LANES, defined_values, own_jumps, rebuilt, written_arrays
+
+#: Lanes must promise this much, since the loop may turn out to be short.
+_LEAST_GAIN = 1.3
+
+
+def vectorize_inner_loops(machine: Machine, region: Region) -> Region:
+    """Turn the loops that gain most from it into `LANES` ops. Of those in one nest, at most one."""
+    if not machine.vectors:
+        return region
+    return Region(tuple(_vectorized(machine, op) if op.regions else op for op in region.ops), region.params)
+
+
+def _vectorized(machine: Machine, op: Op) -> Op:
+    if op.code == "parallel":
+        return op
+    scalar = rebuilt(op, [vectorize_inner_loops(machine, region) for region in op.regions])
+    body = _with_reductions(op.regions[0]) if op.code == "for" else None
+    if body is None or any(jump.code == "break" for jump in own_jumps(body)):
+        return scalar
+    cost, schedule = in_lanes(machine, body, op.args[0])
+    if cost * _LEAST_GAIN > in_one_lane(machine, scalar.regions[0]).cost or not _is_independent(body, schedule.width):
+        return scalar
+    return Op(LANES, op.args, {"schedule": schedule}, (body,), None, op.loc)
+
+
+def _with_reductions(body: Region) -> Region | None:
+    """Turn each assignment of an outer cell into a `reduce`. Return None if one would then give another result."""
+    inside = defined_values(body)
+    users: dict[Op, list[Op]] = defaultdict(list)
+    for op in body.walk():
+        for arg in op.args:
+            users[arg].append(op)
+    replacements: dict[Op, Op | None] = {}
+    for assignment in body.walk():
+        if assignment.code != "set" or assignment.args[0] in inside:
+            continue
+        cell, combined = assignment.args
+        reads = [arg for arg in combined.args if arg.code == "get" and arg.args[0] is cell]
+        if len(reads) != 1 or not _regroups_exactly(combined):
+            return None
+        (read,) = reads
+        if users[cell] != [read, assignment] or users[read] != [combined] or users[combined] != [assignment]:
+            return None
+        if not any(read in region.ops and assignment in region.ops for region in _regions(body)):
+            return None
+        (term,) = (arg for arg in combined.args if arg is not read)
+        update = Op("reduce", (cell, term), {"operator": combined.code}, (), None, assignment.loc)
+        replacements.update({read: None, combined: None, assignment: update})
+    return _replaced(body, replacements)
+
+
+def _regroups_exactly(op: Op) -> bool:
+    return op.code in COMBINERS and not (op.dtype.is_float and op.code in ("add", "mul"))
+
+
+def _regions(body: Region) -> Iterator[Region]:
+    yield body
+    for op in body.walk():
+        yield from op.regions
+
+
+def _replaced(region: Region, replacements: dict[Op, Op | None]) -> Region:
+    ops = (
+        rebuilt(op, [_replaced(inner, replacements) for inner in op.regions])
+        if op.regions
+        else replacements.get(op, op)
+        for op in region.ops
+    )
+    return Region(tuple(op for op in ops if op is not None), region.params)
+
+
+def _is_independent(body: Region, width: int) -> bool:
+    """Tell whether no lane of a gang touches an element that another writes."""
+    (index,), inside = body.params, defined_values(body)
+    shared = written_arrays(body) - inside
+    accesses: dict[Op, list[Op]] = defaultdict(list)
+    for op in body.walk():
+        if op.code in ("atomic", "atomic_cas"):
+            return False
+        if not op.regions and is_access(op) and op.code != "accumulate" and op.args[0] in shared:
+            accesses[op.args[0]].append(op)
+    return all(_lie_apart(group, index, inside, width) for group in accesses.values())
+
+
+def _lie_apart(accesses: list[Op], index: Op, inside: set[Op], width: int) -> bool:
+    sums = {op: as_sum(op.args[1]) for op in accesses}
+    first = sums[accesses[0]]
+    stride = first.weight(index)
+    if not 0 < abs(stride) < 2**32 or any(value in inside and value is not index for value, _ in first.terms):
+        return False
+    if any(other.terms != first.terms for other in sums.values()):
+        return False
+    constants = {other.constant for other in sums.values()}
+    written = {sums[op].constant for op in accesses if op.code == "store"}
+    # Offsets of 64 bits may wrap, so distances are compared as they would.
+    colliding = {lane * stride % 2**64 for lane in range(1 - width, width) if lane}
+    return all((a - b) % 2**64 not in colliding for a in written for b in constants)

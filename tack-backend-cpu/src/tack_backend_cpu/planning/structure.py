@@ -1,0 +1,81 @@
+"""Small questions about the shape of a region, and rebuilding one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tack.ir import Effect, Op, Region, effect, is_access, is_pure
+
+#: The backend's own op: a `for` in scalar code whose iterations run in lanes. It may `reduce` into outer cells.
+LANES = "lanes"
+JUMPS = ("break", "continue")
+
+#: Testing the mask and branching around a region costs about as much as this many ops.
+_CHEAP_OPS = 8
+_SLOW = frozenset({"div", "sqrt", "quot", "rem", "table"})
+
+
+def rebuilt(op: Op, regions: Sequence[Region], **attrs: Any) -> Op:
+    """Return an op like this one with other regions. It gives no value, so nothing refers to the old one."""
+    return Op(op.code, op.args, {**op.attrs, **attrs}, tuple(regions), None, op.loc)
+
+
+def own_jumps(region: Region) -> Iterator[Op]:
+    """Yield the jumps that leave a region, which are those that no loop inside it catches."""
+    for op in region.ops:
+        if op.code in JUMPS:
+            yield op
+        elif op.code == "if":
+            for branch in op.regions:
+                yield from own_jumps(branch)
+
+
+def defined_values(region: Region) -> set[Op]:
+    """Return the ops and indices of a region, at any depth."""
+    defined = set(region.params)
+    for op in region.walk():
+        defined.add(op)
+        for inner in op.regions:
+            defined.update(inner.params)
+    return defined
+
+
+def free_values(region: Region) -> list[Op]:
+    """Return the values that a region takes from outside, in order of first use."""
+    defined = defined_values(region)
+    return list(dict.fromkeys(arg for op in region.walk() for arg in op.args if arg not in defined))
+
+
+def reduced_cells(region: Region) -> dict[Op, str]:
+    """Return the operator of each cell that a region reduces into."""
+    return {op.args[0]: op.attrs["operator"] for op in region.walk() if op.code == "reduce"}
+
+
+def written_arrays(region: Region) -> set[Op]:
+    """Return the arrays that a region may change."""
+    return {op.args[0] for op in region.walk() if not op.regions and is_access(op) and effect(op) is Effect.WRITES}
+
+
+def size_of(region: Region) -> int:
+    """Count the ops that become instructions, at any depth."""
+    return sum(op.code not in ("const", "var", "get") for op in region.walk())
+
+
+def can_run_anywhere(op: Op) -> bool:
+    """Tell whether an op is pure and cannot trap, whatever its operands are."""
+    if op.code in ("quot", "rem"):
+        return op.args[1].constant not in (None, 0, -1)
+    return not op.regions and is_pure(op)
+
+
+def is_cheap_to_run_masked(region: Region) -> bool:
+    """Tell whether a region is harmless with no lane active, and too short to be worth skipping."""
+    ops = 0
+    for op in region.walk():
+        if op.code not in ("const", "var", "get"):
+            ops += 1
+            harmless = op.code in ("if", "set", "reduce", *JUMPS) or (can_run_anywhere(op) and op.code not in _SLOW)
+            if not harmless or ops > _CHEAP_OPS:
+                return False
+    return True
