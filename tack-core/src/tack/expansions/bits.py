@@ -71,7 +71,7 @@ def _clz(a: Integer) -> Integer:
     smeared = _unsigned(a)
     for distance in (1, 2, 4, 8, 16, 32):
         if distance < dtype_of(a).bits:
-            smeared |= smeared >> distance
+            smeared |= smeared >> dtype_of(smeared)(distance)
     return popcount(~smeared)
 
 
@@ -83,8 +83,8 @@ def _ctz(a: Integer) -> Integer:
 @func
 def _unsigned_upper_half(a: Integer, b: Integer) -> Integer:
     """Multiply as on paper, with digits of half the width."""
-    half = dtype_of(a).bits // 2
-    digit = (1 << half) - 1
+    dtype = dtype_of(a)
+    half, digit = dtype(dtype.bits // 2), dtype((1 << dtype.bits // 2) - 1)
     a_high, a_low, b_high, b_low = a >> half, a & digit, b >> half, b & digit
     first = a_high * b_low + (a_low * b_low >> half)
     second = a_low * b_high + (first & digit)

@@ -47,9 +47,9 @@ def _round_exponent(x: Float, factor: float) -> tuple[Float, Integer]:
 @func
 def _scale(value: Float, biased: Integer) -> Float:
     """Multiply by 2**k in two halves, each a normal float, so that the result overflows or fades as it should."""
-    fraction_bits = format_of(value).fraction_bits
-    half = biased >> 1 << fraction_bits
-    return value * from_bits(half) * from_bits((biased << fraction_bits) - half)
+    form = format_of(value)
+    half = biased >> 1 << form.fraction_bits
+    return value * from_bits(half) * from_bits((biased << form.fraction_bits) - half)
 
 
 @func

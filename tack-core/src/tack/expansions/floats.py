@@ -31,8 +31,8 @@ def _abs(x: Float) -> Float:
 
 @expansion("copysign", FLOATS)
 def _copysign(x: Float, sign: Float) -> Float:
-    sign_mask = format_of(x).sign_mask
-    return from_bits(to_bits(x) & (sign_mask - 1) | to_bits(sign) & sign_mask)
+    form = format_of(x)
+    return from_bits(to_bits(x) & (form.sign_mask - 1) | to_bits(sign) & form.sign_mask)
 
 
 @expansion("signbit", FLOATS)

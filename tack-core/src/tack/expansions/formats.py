@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from tack.expansions.primitives import Float, Integer, bitcast, fma
 from tack.frontend.definition import func
@@ -10,8 +11,9 @@ from tack.frontend.intrinsics import dtype_of
 from tack.ir import DType, f32, f64, i32, i64, u32, u64
 
 
-class Format(NamedTuple):
-    """The facts about a float type. In an expansion they are all constants."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Format:
+    """The facts about a float type. Each is a literal, so cast an integer before naming it, or it becomes an i64."""
 
     dtype: DType
     #: The integer types of the same width.

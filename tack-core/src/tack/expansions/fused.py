@@ -57,14 +57,14 @@ def _scale_sum(head: Float, tail: Float, exponent: Integer) -> Float:
 @func
 def _at_any_scale(a: Float, b: Float, c: Float) -> Float:
     """Compute a * b + c, for finite operands and factors that are not zero, with the product brought near to 1."""
-    precision = format_of(a).fraction_bits + 1
+    precision = i32(format_of(a).fraction_bits + 1)
     a_mantissa, a_exponent = split_exponent(a)
     b_mantissa, b_exponent = split_exponent(b)
     c_mantissa, c_exponent = split_exponent(c)
     exponent = a_exponent + b_exponent
     lead = c_exponent - exponent
     # Far below the product's last bit, an addend matters only by its sign. Far above it, the product does not matter.
-    addend = ldexp(c_mantissa, max(lead, i32(-2 * precision - 4)))
+    addend = ldexp(c_mantissa, max(lead, -2 * precision - 4))
     head, tail = _two_terms(a_mantissa, b_mantissa, c if c == 0.0 else addend)
     result = _scale_sum(head, tail, exponent)
     return c if c != 0.0 and lead > precision + 4 else result

@@ -31,7 +31,7 @@ LN2, LOG2_E, LOG10_E = log(2), log2(e), log10(e)
 def _reduce_normal(x: Float) -> tuple[Float, Float]:
     """Return f and k for a positive normal float."""
     form = format_of(x)
-    one, lowest = form.bias << form.fraction_bits, to_bits(form.dtype(0.5**0.5))
+    one, lowest = to_bits(form.dtype(1.0)), to_bits(form.dtype(0.5**0.5))
     # This carries into the exponent just when the mantissa is at least sqrt(2).
     bits = to_bits(x) + (one - lowest)
     # A small integer in the mantissa of `all_whole` converts faster than a 64-bit one does.

@@ -42,8 +42,8 @@ def _pow(base: Float, exponent: Float) -> Float:
 def _rough_cube_root(x: Float) -> Float:
     """Come within 4% of the cube root of a normal float, by taking a third of its top 32 bits."""
     form = format_of(x)
-    dropped = form.dtype.bits - 32
-    offset = (form.bias * 2.0 / 3.0 - _CUBE_ROOT_SAG) * 2.0 ** (form.fraction_bits - dropped)
+    dropped = form.unsigned(form.dtype.bits - 32)
+    offset = (form.bias * 2.0 / 3.0 - _CUBE_ROOT_SAG) * form.all_whole / 2.0 ** (form.dtype.bits - 32)
     third = to_int_unchecked(f32(i32(to_bits(x) >> dropped)) * (1.0 / 3.0) + offset, i32)
     return from_bits(form.unsigned(third) << dropped)
 

@@ -10,10 +10,11 @@ from tack.expansions.primitives import Float, Integer, fma, mul_hi, shl_unchecke
 from tack.expansions.registry import expansion
 from tack.frontend.definition import func
 from tack.frontend.intrinsics import dtype_of
-from tack.ir import FLOATS, i32
+from tack.ir import FLOATS, i32, u32, u64
 
 #: Up to here three floats hold enough of pi/2, even for the argument that comes nearest to a multiple of it.
 _MODERATE = (2.0**17, 2.0**40)
+_WORDS = tuple(map(u32, TWO_OVER_PI_WORDS[0])), tuple(map(u64, TWO_OVER_PI_WORDS[1]))
 
 
 @func
@@ -29,13 +30,13 @@ def _quarter_turns(magnitude: Float) -> tuple[Integer, Integer]:
     The mantissa meets only three words of 2/pi: earlier bits make multiples of 4, and later ones too little to matter.
     """
     form = format_of(magnitude)
-    width, word = form.dtype.bits, form.unsigned
-    bits, words = to_bits(magnitude), pick(TWO_OVER_PI_WORDS, magnitude)
+    word = form.unsigned
+    bits, words = to_bits(magnitude), pick(_WORDS, magnitude)
     mantissa = bits & form.fraction_mask | form.fraction_mask + 1
     # The table's first word is the zeros before the point.
-    start = (bits >> form.fraction_bits) - (form.bias + form.fraction_bits + 2 - width)
-    index, skipped = i32(start >> (5 if width == 32 else 6)), start & (width - 1)
-    a, b, c, d = word(words[index]), word(words[index + 1]), word(words[index + 2]), word(words[index + 3])
+    start = (bits >> form.fraction_bits) - (form.bias + form.fraction_bits + 2 - word.bits)
+    index, skipped = i32(start >> (5 if word.bits == 32 else 6)), start & (word.bits - 1)
+    a, b, c, d = words[index], words[index + 1], words[index + 2], words[index + 3]
     top, middle, bottom = _join(a, b, skipped), _join(b, c, skipped), _join(c, d, skipped)
     carried = mul_hi(mantissa, bottom)
     low = mantissa * middle + carried
@@ -45,15 +46,17 @@ def _quarter_turns(magnitude: Float) -> tuple[Integer, Integer]:
 @func
 def _reduce_huge(magnitude: Float) -> tuple[Float, Integer]:
     form = format_of(magnitude)
-    dtype, point, half = form.dtype, form.dtype.bits - 2, form.dtype.bits // 2
+    dtype = form.dtype
+    point, half = form.unsigned(dtype.bits - 2), form.signed(dtype.bits // 2)
     high, low = _quarter_turns(magnitude)
-    quadrant = (high + (1 << (point - 1))) >> point
+    quadrant = (high + (1 << (dtype.bits - 3))) >> point
     rest = form.signed(high - (quadrant << point))
     # A float holds half a word exactly.
-    head, lost = exact_ordered_sum(dtype(rest >> half << half), dtype(rest & ((1 << half) - 1)))
+    upper = rest >> half << half
+    head, lost = exact_ordered_sum(dtype(upper), dtype(rest - upper))
     tail = dtype(form.signed(low >> 1)) * 2.0 ** (1 - dtype.bits) + lost
     first, second, _ = pick(HALF_PI_PARTS, magnitude)
-    r = fma(head, dtype(first), tail * first + head * second) * 2.0**-point
+    r = fma(head, dtype(first), tail * first + head * second) * 2.0 ** (2 - dtype.bits)
     return r if magnitude < inf else dtype(nan), quadrant
 
 
