@@ -12,8 +12,15 @@ from tack_backend_cuda.bindings import INSTALL_CUDA_12, load
 
 nvrtc = load("nvrtc")
 
-#: Exact arithmetic: only `muladd` fuses. `--minimal` leaves out built-ins that no kernel uses, and saves time.
-OPTIONS = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--minimal", "--disable-warnings")
+OPTIONS = (
+    # Exact arithmetic, in which only `muladd` fuses.
+    *("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"),
+    # Leaving out the built-ins that no kernel uses saves time.
+    "--minimal",
+    # NVRTC's own cache would repeat Tack's, and start the driver.
+    "--no-cache",
+    "--disable-warnings",
+)
 
 
 def _checked(result: tuple[Any, ...]) -> Any:

@@ -92,8 +92,9 @@ class CudaDevice(Device):
 
     def synchronize(self) -> None:
         """Wait until all queued work is done."""
-        with self.context:
-            checked(cuda.cuStreamSynchronize(STREAM))
+        if self.context.may_have_work:
+            with self.context:
+                checked(cuda.cuStreamSynchronize(STREAM))
 
     def adopt(self, address: int, size: int, owner: object) -> Buffer:
         """Wrap device, managed or page-locked memory. Raise ValueError for an address that this GPU cannot reach."""

@@ -53,7 +53,7 @@ def count_devices() -> int:
         return 0
     if status == cuda.CUresult.CUDA_ERROR_NOT_INITIALIZED:
         # Another library started the driver before a fork.
-        raise GUARD.error()
+        raise DriverMissing(str(GUARD.error()))
     if status:
         raise DriverMissing(f"the NVIDIA driver did not start ({status.name}). Check that nvidia-smi runs.")
     GUARD.start()
@@ -85,6 +85,11 @@ class Context:
     def handle(self) -> Any:
         """The driver's handle."""
         return checked(cuda.cuDevicePrimaryCtxRetain(self._device))
+
+    @property
+    def may_have_work(self) -> bool:
+        """Whether this very process has used the context."""
+        return "handle" in vars(self) and not GUARD.inherited
 
     def __enter__(self) -> None:
         GUARD.check()

@@ -166,6 +166,6 @@ class OpenCLDevice(Device):
 
     def synchronize(self) -> None:
         """Wait until all queued work is done."""
-        with in_driver():
-            if self._queue is not None:
+        if self._queue is not None and not GUARD.inherited:
+            with in_driver():
                 self._queue.finish()

@@ -1,0 +1,123 @@
+"""What can be checked with no GPU: NVRTC's output, the errors, and the whole backend over a stand-in driver."""
+
+import ctypes
+import os
+import re
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tack
+from tack_backend_cuda import compiler
+from tack_backend_cuda.driver import cuda, error_for
+from tack_backend_cuda.launcher import LAUNCH_CONFIG
+from tack_backend_cuda.target import make_target
+
+HERE = Path(__file__).parent
+X = np.ones(64, np.float32)
+
+
+@tack.kernel
+def fused(a, x, y):
+    for i in range(len(x)):
+        y[i] = a * x[i] + y[i]
+
+
+@tack.kernel
+def rounded(a, x, y):
+    for i in range(len(x)):
+        product = a * x[i]
+        y[i] = (product + y[i]) / a
+
+
+def inspect(kernel, mode, target="cuda/sm_90"):
+    return tack.inspect(kernel, 2.0, X, X.copy(), mode=mode, target=target)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("capability", [compiler.capabilities()[0], 90, compiler.capabilities()[-1]])
+def test_a_cubin_needs_no_driver(capability):
+    cubin = inspect(fused, "binary", f"cuda/sm_{capability}")
+    assert cubin.startswith(b"\x7fELF") and b"tack_kernel_" in cubin and f"sm_{capability}".encode() in cubin
+
+
+def test_only_one_expression_fuses_and_nothing_is_approximate():
+    assert "fma.rn.f32" in inspect(fused, "optimized")
+    assembly = inspect(rounded, "optimized")
+    assert {"mul.rn.f32", "add.rn.f32", "div.rn.f32"} <= set(assembly.split())
+    assert not re.search(r"fma\.|\.ftz|\.approx", assembly)
+
+
+@pytest.mark.parametrize("architecture", ["sm_9", "sm_90 -G", "gfx942"])
+def test_an_unknown_architecture_lists_the_known_ones(architecture):
+    with pytest.raises(ValueError, match=r"unknown cuda architecture.*sm_90"):
+        inspect(fused, "source", f"cuda/{architecture}")
+
+
+def test_a_gpu_newer_than_nvrtc_gets_ptx_and_an_older_one_advice():
+    assert re.search(rb"\.entry tack_kernel_.*\0$", inspect(fused, "binary", make_target(990)), re.DOTALL)
+    with pytest.raises(tack.UnsupportedError, match=r"(?s)sm_35.*pip install"):
+        inspect(fused, "binary", make_target(35))
+
+
+def test_a_compilers_complaint_is_passed_on():
+    with pytest.raises(RuntimeError, match='identifier "nonsense" is undefined'):
+        compiler.binary(make_target(90), "__global__ void f() { nonsense(); }")
+
+
+def test_the_launch_config_has_the_drivers_layout():
+    config = cuda.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX, config.blockDimY, config.blockDimZ = range(
+        1, 7
+    )
+    packed = struct.pack(LAUNCH_CONFIG, *range(1, 7))
+    assert ctypes.string_at(config.getPtr(), len(packed)) == packed
+    config.numAttrs = 0x01010101
+    assert ctypes.string_at(config.getPtr(), len(packed)).rstrip(b"\0")[-4:] == b"\1\1\1\1"
+
+
+def test_a_kernels_fault_points_to_debug_mode():
+    assert "TACK_DEBUG=1" in str(error_for(cuda.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS))
+    assert isinstance(error_for(2), MemoryError)
+
+
+def python(*arguments, **environment):
+    path = os.pathsep.join(filter(None, [str(HERE / "stand_in"), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path} | environment
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, env=environment, cwd=HERE.parents[1], capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+OPEN = "import tack; tack.device('cuda')"
+
+
+def test_a_missing_driver_says_what_to_do():
+    if python("-c", "import ctypes; ctypes.CDLL('libcuda.so.1')")[0] == 0:
+        pytest.skip("this machine has the driver")
+    assert re.search(r"\(no driver\): the NVIDIA driver was not found.*nvidia-smi", python("-c", OPEN)[1])
+
+
+def test_missing_bindings_say_what_to_do():
+    _, output = python("-c", f"import sys; sys.modules['cuda'] = None; {OPEN}")
+    assert re.search(r"\(no driver\): NVIDIA's Python bindings are not installed.*pip install", output)
+
+
+def test_an_old_driver_says_what_to_do():
+    _, output = python("-c", f"import cuda_stand_in; {OPEN}", STAND_IN_DRIVER_VERSION="11080")
+    assert "(no driver): the NVIDIA driver supports CUDA 11" in output and "Update the driver" in output
+
+
+@pytest.mark.parametrize("suite", ["tests/gpu", "tests/conformance"])
+def test_over_the_stand_in_driver(suite):
+    """NVRTC compiles every kernel of the suite, which then runs as host C++ under the backend's real runtime."""
+    status, output = python(
+        *("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "cuda", suite),
+        TACK_TEST_DEVICES="cuda",
+        PYTEST_PLUGINS="cuda_stand_in",
+    )
+    assert status == 0, output[-8000:]

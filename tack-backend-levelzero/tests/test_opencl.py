@@ -1,0 +1,70 @@
+"""What is particular to `opencl`. tests/gpu and tests/conformance check how it runs kernels."""
+
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tack
+from tack.plugin import Entry
+from tack_backend_levelzero import opencl
+from tack_backend_levelzero.opencl.target import build_options, make_target
+
+
+@tack.kernel
+def count(keys, bins):
+    for i in range(len(keys)):
+        bins[keys[i]] += 1
+
+
+def source_for(target, dtype):
+    return tack.inspect(count, np.zeros(9, np.int32), np.zeros(9, dtype), target=target)
+
+
+def modest_target(exact_division=True):
+    return make_target(
+        extensions=(), exact_division=exact_division, group_size=64, shared_bytes=32768, resident_threads=4096
+    )
+
+
+@pytest.mark.quick
+def test_source_needs_no_device_and_has_only_the_helpers_that_it_uses():
+    source = source_for("opencl", np.int32)
+    assert "FP_CONTRACT OFF" in source and "atomic_add(" in source
+    assert "get_global_id" not in source and "static inline" not in source
+    assert "static inline" in source_for("opencl", np.uint8)
+
+
+def test_what_a_device_lacks_is_refused():
+    assert "reqd_work_group_size(64, 1, 1)" in source_for(modest_target(), np.float32)
+    for dtype, lacking in ((np.float64, "f64"), (np.int64, "atomic")):
+        with pytest.raises(tack.UnsupportedError, match=lacking):
+            source_for(modest_target(), dtype)
+
+
+def test_inexact_division_is_never_used():
+    assert "-cl-fp32-correctly-rounded-divide-sqrt" in build_options(modest_target())
+    inexact = modest_target(exact_division=False)
+    assert not inexact.has("div", tack.f32) and not inexact.has("sqrt", tack.f32)
+
+
+def test_an_unknown_architecture_or_option_is_refused():
+    with pytest.raises(ValueError, match="unknown opencl architecture 'pvc'"):
+        source_for("opencl/pvc", np.int32)
+    with pytest.raises(TypeError, match="takes no options, but got fast"):
+        tack.device("opencl", fast=True)
+
+
+def test_a_compilers_complaint_is_passed_on():
+    with pytest.raises(RuntimeError, match=r"(?s)could not compile.*nonsense"):
+        opencl.tack_launch(tack.device("opencl"), b"__kernel void f() { nonsense; }", Entry("f", "f", (), (1, 1, 1)))
+
+
+def test_a_missing_driver_says_what_to_do(tmp_path):
+    environment = os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}
+    command = [sys.executable, "-c", "import tack; tack.device('opencl')"]
+    errors = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+    assert re.search(r"\(no driver\): no OpenCL driver was found.*pocl-opencl-icd", errors)

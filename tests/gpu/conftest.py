@@ -1,0 +1,27 @@
+"""These tests run on each GPU device that TACK_TEST_DEVICES names, with commas between them, or else on `opencl`."""
+
+import os
+
+import pytest
+
+import tack
+
+GPU_TYPES = ("cuda", "opencl")
+NAMES = [name for name in os.environ.get("TACK_TEST_DEVICES", "opencl").split(",") if name.startswith(GPU_TYPES)]
+
+
+@pytest.fixture(params=NAMES)
+def gpu(request):
+    """The device under test, which is the default one during the test."""
+    with tack.device(request.param) as device:
+        yield device
+
+
+@pytest.fixture
+def is_hardware(gpu):
+    """Whether the device is a real GPU, and neither the stand-in nor a CPU's OpenCL driver."""
+    if gpu.type == "opencl":
+        import pyopencl
+
+        return bool(gpu.queue.device.type & pyopencl.device_type.GPU)
+    return gpu.name != "Stand-in GPU"
