@@ -15,13 +15,15 @@ from tack.frontend.context import Context
 from tack.frontend.promotion import arithmetic_kind, common_kind, convert, is_number
 from tack.frontend.tensors import Tensor, per_component
 from tack.frontend.values import Scalar, Unusable, Value
-from tack.ir import Block, CompileError, Location, identity_of
+from tack.ir import Block, CompileError, Location, Op, identity_of
 
 CARRIED = Unusable(
     "would carry a value from one iteration of the parallel loop to the next",
     "a parallel loop may only update an outer local, with += -= *= &= |= ^= min or max; to run in order, loop over "
     "tack.serial(...), and mark inner loops that are independent with tack.parallel(...)",
 )
+#: Stands where a `reduce` will go, so that the path to it is not taken for one with no effect.
+_PENDING = Op("reduce")
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
     ast.Sub: "add",
@@ -85,7 +87,9 @@ class Accumulator(Value):
             raise cx.error(f"'{self.name}' is updated by two operators, so it {CARRIED.reason}", CARRIED.hint)
         per_component(cx, lambda number: common_kind(cx, self.start, number), value)
         self.operator = operator
-        self.contributions.append(_Contribution(cx.builder.placeholder(), cx.location, value, negated))
+        block = cx.builder.placeholder()
+        block.items.append(_PENDING)
+        self.contributions.append(_Contribution(block, cx.location, value, negated))
         return self
 
     def result(self, cx: Context, before: Block) -> Value:
@@ -105,6 +109,7 @@ class Accumulator(Value):
             cell = cx.emit("var", cx.const(identity_of(operator, dtype), dtype), name=self.name)
         for contribution, number in zip(self.contributions, numbers, strict=True):
             builder.location = contribution.location
+            contribution.block.items[:] = [item for item in contribution.block.items if item is not _PENDING]
             with builder.into(contribution.block):
                 op = convert(cx, number, dtype)
                 cx.emit("reduce", cell, cx.emit("neg", op) if contribution.negated else op, operator=operator)

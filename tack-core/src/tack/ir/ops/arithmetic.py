@@ -1,6 +1,6 @@
 """Constants, conversions, comparisons and arithmetic.
 
-Integer results wrap. `add`, `sub`, `mul` and `neg` may carry `exact=True`: a proof that, wherever the op
+Integer results wrap. `add`, `sub`, `mul`, `neg` and `cast` may carry `exact=True`: a proof that, wherever the op
 really runs, it does not.
 """
 
@@ -70,7 +70,7 @@ def _divisible(dtype: DType, a: Any, b: Any) -> bool:
 def _power(base: Any, exponent: Any) -> Any:
     dtype = as_dtype(base.dtype)
     if dtype.is_float:
-        return dtype(np.power(np.float64(base), np.float64(exponent)))
+        return dtype(np.float_power(np.float64(base), np.float64(exponent)))
     if exponent < 0:
         return dtype(int(base) ** (int(exponent) % 2) if abs(int(base)) == 1 else 0)
     return dtype(pow(int(base), int(exponent), 1 << dtype.bits))
@@ -160,7 +160,12 @@ declare_scalar(
     "pow", "a ** b. For integers, a negative exponent truncates the result.", over(NUMBERS, 2), meaning=_power, ulps=4
 )
 
-for _code, _meaning in {"min": np.fmin, "max": np.fmax}.items():
+# NumPy's fmin and fmax give NaN for a signalling NaN.
+_PREFERRING_NUMBERS: dict[str, Callable[..., Any]] = {
+    "min": lambda a, b: b if a != a or b < a else a,
+    "max": lambda a, b: b if a != a or b > a else a,
+}
+for _code, _meaning in _PREFERRING_NUMBERS.items():
     declare_scalar(
         _code, "Gives the other operand for a NaN, and either zero on a tie.", over(NUMBERS, 2), meaning=_meaning
     )

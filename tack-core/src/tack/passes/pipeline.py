@@ -1,0 +1,77 @@
+"""The passes in order, from the frontend's function to a module that a backend can compile."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from tack.ir import Function, Module, Target, verify
+from tack.ir.program import Program
+from tack.ir.signature import Signature
+from tack.passes.addressing import compute_addresses, keep_used_parameters
+from tack.passes.bounds import check_every_access
+from tack.passes.dead_code import remove_dead_code
+from tack.passes.dependences import refuse_dependences
+from tack.passes.journal import lower_reports
+from tack.passes.launch_checks import launch_checks
+from tack.passes.legalize import legalize, require_types
+from tack.passes.optimize import optimize, tidy
+from tack.passes.promotion import promote_elements
+from tack.passes.simplify import simplify
+from tack.passes.stages import split_stages
+from tack.passes.updates import protect_updates
+
+Subject = TypeVar("Subject", Function, Module)
+
+
+def compile_program(function: Function, signature: Signature, target: Target, verify_each: bool = False) -> Program:
+    """Run every pass. The result is always verified; with `verify_each`, so is what each pass makes."""
+
+    def run(step: Callable[..., Subject], subject: Subject, *arguments: Any) -> Subject:
+        result = step(subject, *arguments)
+        if verify_each:
+            verify(result, after=step.__name__)
+        return result
+
+    function = run(_prepare_for_checks, function)
+    refuse_dependences(function)
+    function = run(protect_updates, function, signature)
+    check, overwrites, usage, function = launch_checks(function, signature)
+    if signature.debug or target.always_checks_bounds:
+        function = run(check_every_access, function, signature)
+    function = run(promote_elements, function)
+    function, messages = lower_reports(function)
+    function, check, overwrites = (
+        run(optimize, run(compute_addresses, each, signature, usage, target)) for each in (function, check, overwrites)
+    )
+    stages, main = split_stages(function)
+    main, check, overwrites = keep_used_parameters([tidy(main), check, overwrites])
+    module = run(_each_stage, Module(function.name, stages, main, check), optimize)
+    if target.grid:
+        from tack.passes.grid import lower_to_grid  # A CPU's first compile need not wait for this import.
+
+        module = run(lower_to_grid, module, target)
+    module = _legalize_module(module, target)
+    verify(module, target, after="legalize")
+    return Program(module, check, overwrites, usage, messages)
+
+
+def _prepare_for_checks(function: Function) -> Function:
+    return remove_dead_code(simplify(function, before_checks=True), before_checks=True)
+
+
+def _each_stage(module: Module, step: Callable[[Function], Function]) -> Module:
+    return replace(module, stages=tuple(map(step, module.stages)))
+
+
+def _legalize_module(module: Module, target: Target) -> Module:
+    def finish(function: Function, on_device: bool = True) -> Function:
+        legal = tidy(legalize(function, target) if on_device else function)
+        if on_device:
+            require_types(legal, target)
+        return legal
+
+    on_host = functools.partial(finish, on_device=target.runs_main)
+    return replace(_each_stage(module, finish), main=on_host(module.main), check=on_host(module.check))
