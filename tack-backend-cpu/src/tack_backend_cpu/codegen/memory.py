@@ -7,11 +7,15 @@ from collections.abc import Iterator
 
 from tack.ir import Op
 from tack_backend_cpu.codegen.gang import Gang
+from tack_backend_cpu.codegen.shuffles import interleaved, transposed
 from tack_backend_cpu.codegen.types import from_memory, memory_type, to_memory
 from tack_backend_cpu.codegen.values import Values
 from tack_backend_cpu.llvm_text import I32, I64, VOID, Value, Variable, bits_of, literal, vector_of
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import is_dense
+
+#: A tile takes a cache line from each row, in pieces within which shuffles are cheap.
+_TILE_BITS, _PIECE_BITS = 512, 128
 
 
 class Place:
@@ -33,12 +37,15 @@ class Place:
 
     def first(self) -> Value:
         """Return lane 0's address, for an index that is uniform or strided."""
-        base = self._values.base(self._index)
+        base = self._unwrapped(self._values.base(self._index))
         return self.at(base * self._gang.width if self.is_private else base)
 
     def stride(self) -> Value:
         """Return the distance in elements between lanes, for an index that is strided."""
-        return self._values.stride(self._index)
+        return self._unwrapped(self._values.stride(self._index))
+
+    def _unwrapped(self, wide: Value) -> Value:
+        return wide if self._gang.uniformity.of(self._index).exact else wide.resize(I32).resize(I64)
 
     def offsets(self) -> Value:
         """Return every lane's offset."""
@@ -66,11 +73,14 @@ class Memory:
         self._gang = gang
         self._code = gang.code
         self._machine = machine
+        #: The stores of groups that have been reached.
+        self._waiting: set[Op] = set()
 
     def load(self, op: Op) -> Value:
         """Write a `load`."""
         place = Place(op, self._values, self._gang)
-        loaded = self._load(place)
+        loop = self._gang.lanes.tiled.get(op) if self._gang.full else None
+        loaded = self._load_through_tile(place, loop) if loop else self._load(place)
         # Unwritten stack memory is undefined to LLVM, in a way that would spread from a lane to its whole gang.
         return from_memory(loaded.freeze() if place.is_private else loaded, op.dtype)
 
@@ -89,6 +99,11 @@ class Memory:
     def store(self, op: Op) -> None:
         """Write a `store`. Where lanes collide, the last one wins."""
         gang = self._gang
+        if group := gang.lanes.groups.get(op):
+            self._waiting.add(op)
+            if self._waiting.issuperset(group):
+                self._store_group(group)
+            return
         place = Place(op, self._values, gang)
         if place.pattern.kind == "uniform" and gang.uniformity.is_uniform(op.args[2]):
             place.first().store(to_memory(self._values.scalar(op.args[2])))
@@ -145,6 +160,24 @@ class Memory:
             return span.shuffle([lane * stride - lowest for lane in range(width)])
         return self._assemble(place.element, list(self._addresses(place, first)))
 
+    def _load_through_tile(self, place: Place, loop: Op) -> Value:
+        """Load from a buffer, which every few trips of the loop is filled with the next stretch of each lane's row."""
+        code, element, width = self._code, place.element, self._gang.width
+        length, piece = _TILE_BITS // bits_of(element), min(_PIECE_BITS // bits_of(element), width)
+        tile = code.reserve(place.type, length)
+        trip = self._values.base(loop.regions[0].params[0])
+        position = trip & (length - 1)
+        with code.when(position.equals(0), rarely=True):
+            left = (self._values.base(loop.args[0]) - trip).intrinsic("smin", length)
+            with code.counted(0, left & -piece, piece) as start:
+                rows = self._addresses(place, place.first().offset(element, start))
+                for number, column in enumerate(transposed([row.load(vector_of(element, piece)) for row in rows])):
+                    tile.offset(place.type, start + number).store(column)
+            with code.counted(left & -piece, left) as start, code.counted(0, width) as lane:
+                single = place.first().offset(element, lane * place.stride() + start).load(element)
+                tile.offset(place.type, start).offset(element, lane).store(single)
+        return tile.offset(place.type, position).load(place.type)
+
     def _addresses(self, place: Place, first: Value) -> Iterator[Value]:
         step = place.stride() if place.pattern.stride is None else place.pattern.stride
         for _ in range(self._gang.width):
@@ -195,6 +228,17 @@ class Memory:
                     self._code.call(VOID, "llvm.masked.store", value, first, gang.active())
                 else:
                     self._scatter(place, value, unrolled=False)
+
+    def _store_group(self, group: list[Op]) -> None:
+        gang = self._gang
+        places = [Place(op, self._values, gang) for op in group]
+        components = [to_memory(self._values.vector(op.args[2], gang.width)) for op in group]
+        for everyone in [True] if gang.full else self._code.branches(gang.all_active()):
+            if everyone:
+                places[0].first().store(interleaved(components))
+            else:
+                for place, component in zip(places, components, strict=True):
+                    self._scatter(place, component, unrolled=False)
 
     def _store_all(self, place: Place, first: Value, value: Value) -> None:
         width = self._gang.width

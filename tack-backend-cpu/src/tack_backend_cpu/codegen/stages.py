@@ -15,6 +15,7 @@ from operator import mul
 from tack.emit import entry_symbol
 from tack.ir import CellType, Function, Op, Region
 from tack_backend_cpu.codegen.bins import Bins
+from tack_backend_cpu.codegen.long_rows import merged_counts
 from tack_backend_cpu.codegen.reductions import Reduction, fold_array
 from tack_backend_cpu.codegen.scope import Scope
 from tack_backend_cpu.codegen.types import register_type, type_of
@@ -67,16 +68,20 @@ class _Loop:
     @classmethod
     def of(cls, op: Op) -> _Loop:
         (body,) = op.regions
-        outside = dict.fromkeys([*op.args, *free_values(body)])
+        outside = dict.fromkeys(free_values(body))
         reductions = {cell: operator for cell, operator in reduced_cells(body).items() if cell in outside}
         updates = {inner.args[0]: inner for inner in body.walk() if inner.code == "accumulate"}
         inputs = [value for value in outside if value.code != "const" and value not in reductions]
         return cls(op, op.attrs["schedule"], reductions, list(updates.values()), inputs)
 
     def words(self, frame: Value) -> dict[Op, Value]:
-        """Return the address of each item's word. The loop's own holds the gangs in a chunk."""
-        items = [self.op, *self.reductions, *self.updates, *self.inputs]
-        return {item: frame.word(number) for number, item in enumerate(items)}
+        """Return the address of each item's word."""
+        return {item: frame.word(number) for number, item in enumerate(self.items)}
+
+    @property
+    def items(self) -> list[Op]:
+        """What the frame has a word for. The loop's holds the gangs in a chunk, and an index's holds its count."""
+        return [self.op, *self.op.regions[0].params, *self.reductions, *self.updates, *self.inputs]
 
     def gangs(self, counts: Sequence[Value]) -> tuple[Value, Value]:
         """Return the gangs in a row, and in all."""
@@ -88,15 +93,16 @@ class _Loop:
 def _launch(scope: Scope, loop: _Loop, chunk_name: str) -> None:
     code, values = scope.code, scope.values
     assert scope.call is not None
-    counts = [values.base(count) for count in loop.op.args]
+    counts = merged_counts(loop.op, values)
     _, gangs = loop.gangs(counts)
     with code.when(gangs > 0):
         iterations = reduce(mul, (count.convert("sitofp", F64) for count in counts))
         length = _chunk_length(gangs, iterations * _evaluate(scope, loop.op.attrs["cycles"]))
         chunks = (gangs + length - 1).apply("udiv", length)
-        frame = code.reserve(I64, 1 + len(loop.reductions) + len(loop.updates) + len(loop.inputs))
+        frame = code.reserve(I64, len(loop.items))
         words = loop.words(frame)
-        words[loop.op].store(length)
+        for item, number in zip([loop.op, *loop.op.regions[0].params], [length, *counts], strict=True):
+            words[item].store(number)
         for value in loop.inputs:
             words[value].store(
                 scope.cells[value, 1].get() if isinstance(value.type, CellType) else values.scalar(value)
@@ -168,16 +174,16 @@ def _define_chunk(code: Code, machine: Machine, loop: _Loop) -> None:
         )
         scope.values.define(array, target)
     scope.reductions.update({cell: Reduction(code, cell, operator) for cell, operator in loop.reductions.items()})
-    _walk_rows(scope, loop, number, words[loop.op].load(I64))
+    counts = [words[index].load(I64) for index in loop.op.regions[0].params]
+    _walk_rows(scope, loop, counts, number, words[loop.op].load(I64))
     for cell, reduction in scope.reductions.items():
         words[cell].load(POINTER).offset(register_type(cell.dtype), number).store(reduction.result())
     code.leave(0)
 
 
-def _walk_rows(scope: Scope, loop: _Loop, number: Value, length: Value) -> None:
+def _walk_rows(scope: Scope, loop: _Loop, counts: list[Value], number: Value, length: Value) -> None:
     """Run one chunk. Its first indices take a division each; after that they are counted up like an odometer."""
     code, width, (body,) = scope.code, loop.schedule.width, loop.op.regions
-    counts = [scope.values.base(count) for count in loop.op.args]
     per_row, gangs = loop.gangs(counts)
     first = number * length
     left = code.variable(length.intrinsic("smin", gangs - first))

@@ -13,54 +13,73 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from tack.ir import Function, Op, Region
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import Lanes
+from tack_backend_cpu.planning.axes import BLOCK_ROWS, in_blocks_of_rows, shares_loads_between_rows, with_last
 from tack_backend_cpu.planning.costs import cycles, occurrences
 from tack_backend_cpu.planning.hoisting import hoist, hoist_to_rows
 from tack_backend_cpu.planning.inner_loops import vectorize_inner_loops
 from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
-from tack_backend_cpu.planning.structure import defined_values, free_values
-from tack_backend_cpu.planning.unrolling import unroll
+from tack_backend_cpu.planning.structure import free_values, rebuilt
 
 #: Another axis than the last must promise this much, since the last is usually the one that caches like.
 _LEAST_GAIN_FROM_REORDERING = 1.5
+#: What is left of the cost when a block of rows shares its loads in the cache.
+_GAIN_FROM_SHARING = 0.9
+
+
+class _Plan(NamedTuple):
+    choice: Choice
+    #: What must run before the loop.
+    setup: tuple[Op, ...]
+    loop: Op
+    row_ops: int
 
 
 def plan_stage(machine: Machine, stage: Function) -> Function:
     """Return a stage with its loops scheduled."""
-    body = vectorize_inner_loops(machine, hoist(unroll(stage).body))
-    ops = tuple(_plan_parallel(machine, op) if op.code == "parallel" else op for op in body.ops)
-    return replace(stage, body=Region(ops, body.params))
+    body = vectorize_inner_loops(machine, hoist(stage.body))
+    ops = (planned for op in body.ops for planned in (_plan_parallel(machine, op) if op.code == "parallel" else [op]))
+    return replace(stage, body=Region(tuple(ops), body.params))
 
 
-def _plan_parallel(machine: Machine, loop: Op) -> Op:
-    (_, schedule), counts, body, row_ops = min(_candidates(machine, loop), key=lambda candidate: candidate[0].cost)
+def _plan_parallel(machine: Machine, original: Op) -> tuple[Op, ...]:
+    (_, schedule), setup, loop, row_ops = min(_plans(machine, original), key=lambda plan: plan.choice.cost)
+    (body,) = loop.regions
     inner = Region(body.ops[row_ops:], body.params)
-    known = set(free_values(inner)) - defined_values(body)
-    attrs = {
-        "schedule": schedule,
-        "row_ops": row_ops,
-        "cycles": cycles(machine, inner, Lanes.of(inner, schedule.width), known),
-        "updates": occurrences(inner, lambda op: op.code == "accumulate", known),
-    }
-    return Op(loop.code, counts, attrs, (body,), None, loop.loc)
+    known = set(free_values(body))
+    work = cycles(machine, inner, Lanes.of(inner, schedule.width), known)
+    updates = occurrences(inner, lambda op: op.code == "accumulate", known)
+    return *setup, rebuilt(loop, [body], schedule=schedule, row_ops=row_ops, cycles=work, updates=updates)
 
 
-def _candidates(machine: Machine, loop: Op) -> Iterator[tuple[Choice, tuple[Op, ...], Region, int]]:
-    """Yield scalar code and vector code for the last axis, and vector code for each other axis in the last place."""
-    axes = range(len(loop.args))
-    for last in reversed(axes):
-        order = [*(axis for axis in axes if axis != last), last]
-        counts = tuple(loop.args[axis] for axis in order)
-        indices = tuple(loop.regions[0].params[axis] for axis in order)
-        body, row_ops = hoist_to_rows(Region(loop.regions[0].ops, indices))
-        inner = Region(body.ops[row_ops:], indices)
-        choice = in_lanes(machine, inner, counts[-1])
-        if last != axes[-1]:
-            yield choice._replace(cost=choice.cost * _LEAST_GAIN_FROM_REORDERING), counts, body, row_ops
-            continue
-        yield choice, counts, body, row_ops
-        inner = vectorize_inner_loops(machine, inner)
-        yield in_one_lane(machine, inner), counts, Region(body.ops[:row_ops] + inner.ops, indices), row_ops
+def _plans(machine: Machine, loop: Op) -> Iterator[_Plan]:
+    """Yield the ways to run a loop: in lanes along each axis, in lanes by blocks of rows, and as scalar code."""
+    plain = _along_last_axis(machine, loop)
+    yield plain
+    (body,), row_ops = plain.loop.regions, plain.row_ops
+    scalar = vectorize_inner_loops(machine, Region(body.ops[row_ops:], body.params))
+    scalar_loop = rebuilt(loop, [Region(body.ops[:row_ops] + scalar.ops, body.params)])
+    yield _Plan(in_one_lane(machine, scalar), (), scalar_loop, row_ops)
+    for axis in range(len(loop.args) - 1):
+        yield _weighed(_along_last_axis(machine, with_last(loop, axis)), _LEAST_GAIN_FROM_REORDERING)
+    if len(loop.args) > 1 and machine.vectors:
+        *setup, blocked = hoist(in_blocks_of_rows(loop)).ops
+        plan = _along_last_axis(machine, blocked)._replace(setup=tuple(setup))
+        if shares_loads_between_rows(body):
+            yield plan._replace(choice=Choice(_GAIN_FROM_SHARING * plain.choice.cost, plain.choice.schedule))
+        elif Lanes.of(plan.loop.regions[0], plan.choice.schedule.width).tiled:
+            yield _weighed(plan, 1 / BLOCK_ROWS)
+
+
+def _along_last_axis(machine: Machine, loop: Op) -> _Plan:
+    body, row_ops = hoist_to_rows(loop.regions[0])
+    choice = in_lanes(machine, Region(body.ops[row_ops:], body.params), loop.args[-1])
+    return _Plan(choice, (), rebuilt(loop, [body]), row_ops)
+
+
+def _weighed(plan: _Plan, factor: float) -> _Plan:
+    return plan._replace(choice=plan.choice._replace(cost=plan.choice.cost * factor))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tack.analysis.uniformity import CONSECUTIVE, Uniformity, analyze_uniformity
 from tack.ir import DType, Op, Region
+from tack_backend_cpu.planning.neighbours import store_groups, tiled_loads
 
 #: Up to this stride, loading the gaps too and shuffling beats loading each lane.
 _DENSE_STRIDE = 4
-#: Beyond this, a guessed stride could make 32-bit offsets wrap.
+#: Beyond this, a stride could make 32-bit offsets wrap.
 _LARGEST_GUESS = 1 << 16
 
 
@@ -37,6 +38,10 @@ class Lanes:
     width: int
     uniformity: Uniformity
     _guesses: dict[Op, int]
+    #: Each load that fetches a tile at a time, with the loop that it reads ahead in.
+    tiled: dict[Op, Op] = field(default_factory=dict)
+    #: For each store that is done together with its neighbours, all of them in order of address.
+    groups: dict[Op, list[Op]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, body: Region, width: int) -> Lanes:
@@ -44,7 +49,10 @@ class Lanes:
         if width == 1:
             return ONE_LANE
         uniformity = analyze_uniformity(body, {body.params[-1]: CONSECUTIVE})
-        return cls(width, uniformity, _guess_strides(body, uniformity))
+        lanes = cls(width, uniformity, _guess_strides(body, uniformity))
+        lanes.tiled.update(tiled_loads(body, lanes._is_far_strided, uniformity.is_uniform))
+        lanes.groups.update(store_groups(body, lanes._sure_stride))
+        return lanes
 
     def pattern(self, access: Op) -> Pattern:
         """Classify an access. The copies of a local array are interleaved, so there a uniform index has stride 1."""
@@ -54,10 +62,25 @@ class Lanes:
             return Pattern("strided", 1) if variation.kind == "uniform" else Pattern("scattered")
         if variation.kind == "uniform":
             return Pattern("uniform")
-        if variation.exact:
+        # A 32-bit offset is within 2**30 of zero wherever it is used, so a wrap on the way to it must have cancelled.
+        if variation.exact or (variation.kind == "strided" and abs(variation.stride or 0) <= _LARGEST_GUESS):
             return Pattern("strided", variation.stride)
         guess = self._guesses.get(index, 0)
         return Pattern("guessed", guess) if 0 < abs(guess) <= _LARGEST_GUESS else Pattern("scattered")
+
+    def is_vector_wise(self, access: Op) -> bool:
+        """Tell whether a load or a store moves whole vectors, or one scalar, as opposed to going lane by lane."""
+        kind, stride = self.pattern(access)
+        dense = is_dense(stride) if access.code == "load" else stride in (1, -1)
+        return kind == "uniform" or dense or access in self.tiled or access in self.groups
+
+    def _is_far_strided(self, access: Op) -> bool:
+        kind, stride = self.pattern(access)
+        return kind == "strided" and not is_dense(stride)
+
+    def _sure_stride(self, access: Op) -> int | None:
+        kind, stride = self.pattern(access)
+        return stride if kind == "strided" else None
 
 
 ONE_LANE = Lanes(1, Uniformity(), {})

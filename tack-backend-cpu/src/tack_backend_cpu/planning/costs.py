@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tack.ir import DType, Op, Region, is_access
 from tack_backend_cpu.machine import Machine
-from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes, is_dense
+from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
 from tack_backend_cpu.planning.structure import LANES
 
 #: What a loop is taken to run when its count is unknown.
@@ -62,7 +62,12 @@ def _repeated(loop: Op, work: Work, known: Container[Op]) -> Work:
     count = loop.args[0] if loop.args else None
     if count is not None and count.constant is not None:
         return work.times(max(count.constant, 0))
-    return Work(0, ((count, work),)) if count is not None and count in known else work.times(_GUESSED_TRIPS)
+    return Work(0, ((count, work),)) if count is not None and count in known else work.times(_guess(count))
+
+
+def _guess(count: Op | None) -> int:
+    limits = [arg.constant for arg in count.args if arg.constant] if count and count.code == "min" else []
+    return min([_GUESSED_TRIPS, *limits])
 
 
 class _Model:
@@ -123,9 +128,11 @@ class _Model:
         kind, stride = self._lanes.pattern(op)
         if width == 1 or (kind == "uniform" and not op.code.startswith("atomic")):
             return scalar
-        whole = stride in (1, -1) or (op.code == "load" and is_dense(stride))
-        if op.code.startswith("atomic") or not whole or (op.code == "accumulate" and kind != "strided"):
+        vector_wise = op.code in ("load", "store") and self._lanes.is_vector_wise(op)
+        if not vector_wise and (op.code, kind, stride) != ("accumulate", "strided", 1):
             return width * (scalar + _LANE_MOVE * (2 if kind == "scattered" else 1))
+        if op in self._lanes.tiled:
+            return 1 + 3 * self._registers(op.dtype.bits)
         checking = 2 + self._registers(op.args[1].dtype.bits) if kind == "guessed" else 0
         return checking + scalar * self._registers(op.args[0].dtype.bits) * (2 * abs(stride or 1) - 1)
 

@@ -47,7 +47,7 @@ class _Hoister:
         level = len(self._levels) - 1
         if op.code == "const":
             return 0
-        needed = max((self._level_of[arg] for arg in op.args), default=0)
+        needed = max((self._level_of.get(arg, 0) for arg in op.args), default=0)
         if can_run_anywhere(op):
             return max(needed, floor)
         repeatable = op.code in ("quot", "rem") or (op.code == "load" and op.args[0] not in self._written)

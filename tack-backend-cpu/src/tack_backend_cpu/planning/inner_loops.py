@@ -6,13 +6,19 @@ That is what makes `for i in range(h): for j in range(w): ...` as fast as the sa
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from tack.ir import COMBINERS, Op, Region, is_access
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.offsets import as_sum
 from tack_backend_cpu.planning.schedule import in_lanes, in_one_lane
-from tack_backend_cpu.planning.structure import LANES, defined_values, own_jumps, rebuilt, written_arrays
+from tack_backend_cpu.planning.structure import (
+    LANES,
+    defined_values,
+    own_jumps,
+    rebuilt,
+    regions_within,
+    written_arrays,
+)
 
 #: Lanes must promise this much, since the loop may turn out to be short.
 _LEAST_GAIN = 1.3
@@ -56,7 +62,7 @@ def _with_reductions(body: Region) -> Region | None:
         (read,) = reads
         if users[cell] != [read, assignment] or users[read] != [combined] or users[combined] != [assignment]:
             return None
-        if not any(read in region.ops and assignment in region.ops for region in _regions(body)):
+        if not any(read in region.ops and assignment in region.ops for region in regions_within(body)):
             return None
         (term,) = (arg for arg in combined.args if arg is not read)
         update = Op("reduce", (cell, term), {"operator": combined.code}, (), None, assignment.loc)
@@ -66,12 +72,6 @@ def _with_reductions(body: Region) -> Region | None:
 
 def _regroups_exactly(op: Op) -> bool:
     return op.code in COMBINERS and not (op.dtype.is_float and op.code in ("add", "mul"))
-
-
-def _regions(body: Region) -> Iterator[Region]:
-    yield body
-    for op in body.walk():
-        yield from op.regions
 
 
 def _replaced(region: Region, replacements: dict[Op, Op | None]) -> Region:
@@ -101,12 +101,12 @@ def _lie_apart(accesses: list[Op], index: Op, inside: set[Op], width: int) -> bo
     sums = {op: as_sum(op.args[1]) for op in accesses}
     first = sums[accesses[0]]
     stride = first.weight(index)
-    if not 0 < abs(stride) < 2**32 or any(value in inside and value is not index for value, _ in first.terms):
+    if any(lane * stride % 2**32 == 0 for lane in range(1, width)) or not first.changes_only_with(index, inside):
         return False
     if any(other.terms != first.terms for other in sums.values()):
         return False
     constants = {other.constant for other in sums.values()}
     written = {sums[op].constant for op in accesses if op.code == "store"}
-    # Offsets of 64 bits may wrap, so distances are compared as they would.
-    colliding = {lane * stride % 2**64 for lane in range(1 - width, width) if lane}
-    return all((a - b) % 2**64 not in colliding for a in written for b in constants)
+    # Offsets may wrap on the way, so distances are compared as the narrowest would.
+    colliding = {lane * stride % 2**32 for lane in range(1 - width, width) if lane}
+    return all((a - b) % 2**32 not in colliding for a in written for b in constants)

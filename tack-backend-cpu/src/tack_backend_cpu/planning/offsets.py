@@ -11,7 +11,7 @@ _DEPTH = 8
 
 
 class Sum(NamedTuple):
-    """A constant plus a multiple of each of some values."""
+    """A constant plus a multiple of each of some values, wrapped to the type of the offset."""
 
     terms: frozenset[tuple[Op, int]]
     constant: int
@@ -20,24 +20,26 @@ class Sum(NamedTuple):
         """Return what a value is multiplied by."""
         return dict(self.terms).get(value, 0)
 
+    def changes_only_with(self, index: Op, inside: set[Op]) -> bool:
+        """Tell whether a loop's index is the only term that is defined inside that loop."""
+        return all(value is index or value not in inside for value, _ in self.terms)
+
 
 def as_sum(offset: Op) -> Sum:
-    """Take an integer apart, through the ops that are known not to wrap."""
+    """Take an offset apart, through the ops that do not wrap, or that wrap only as the offset itself would."""
     weights: dict[Op | None, int] = {}
-    _collect(offset, 1, weights, _DEPTH)
+    pending = [(offset, 1, _DEPTH)]
+    while pending:
+        op, weight, depth = pending.pop()
+        transparent = depth and (op.attrs.get("exact") or op.dtype.bits >= offset.dtype.bits)
+        if op.code == "const":
+            weights[None] = weights.get(None, 0) + weight * op.constant
+        elif transparent and (parts := _parts(op)):
+            pending += [(part, weight * factor, depth - 1) for part, factor in parts]
+        else:
+            weights[op] = weights.get(op, 0) + weight
     terms = frozenset((value, weight) for value, weight in weights.items() if value is not None and weight)
     return Sum(terms, weights.get(None, 0))
-
-
-def _collect(op: Op, weight: int, weights: dict[Op | None, int], depth: int) -> None:
-    if op.code == "const":
-        weights[None] = weights.get(None, 0) + weight * op.constant
-        return
-    parts = _parts(op) if depth and (op.attrs.get("exact") or op.dtype.bits == 64) else []
-    for part, factor in parts:
-        _collect(part, weight * factor, weights, depth - 1)
-    if not parts:
-        weights[op] = weights.get(op, 0) + weight
 
 
 def _parts(op: Op) -> list[tuple[Op, int]]:

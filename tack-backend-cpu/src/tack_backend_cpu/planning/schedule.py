@@ -92,10 +92,7 @@ def _registers_per_value(machine: Machine, body: Region, lanes: Lanes) -> int:
 
 
 def _goes_lane_by_lane(op: Op, lanes: Lanes) -> bool:
-    if op.regions or not is_access(op):
-        return False
-    kind, stride = lanes.pattern(op)
-    return kind != "uniform" and stride not in (1, -1)
+    return not op.regions and is_access(op) and not lanes.is_vector_wise(op)
 
 
 def _tail(machine: Machine, body: Region, lanes: Lanes) -> Literal["scalar", "masked", "merged"]:

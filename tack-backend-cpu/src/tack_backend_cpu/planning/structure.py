@@ -31,6 +31,13 @@ def own_jumps(region: Region) -> Iterator[Op]:
                 yield from own_jumps(branch)
 
 
+def regions_within(region: Region) -> Iterator[Region]:
+    """Yield a region, and every region inside it."""
+    yield region
+    for op in region.walk():
+        yield from op.regions
+
+
 def defined_values(region: Region) -> set[Op]:
     """Return the ops and indices of a region, at any depth."""
     defined = set(region.params)
