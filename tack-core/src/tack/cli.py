@@ -37,6 +37,7 @@ def _parser() -> argparse.ArgumentParser:
 
     conformance = commands.add_parser("conformance", help="run the conformance suite on a device")
     conformance.add_argument("device", help="such as cpu or cuda:1")
+    conformance.add_argument("patterns", nargs="*", metavar="pattern", help="run only the cases that match, as 'ops.*'")
     conformance.set_defaults(run=_conformance)
     return parser
 
@@ -87,4 +88,4 @@ def _conformance(options: argparse.Namespace) -> int:
     device = tack.device(options.device)
     from tack import conformance
 
-    return conformance.main(device)
+    return conformance.main(device, options.patterns)

@@ -7,6 +7,7 @@ A new kind of argument needs a case in `Call._guard`, in `warm.WarmCheck._requir
 from __future__ import annotations
 
 import dataclasses
+import enum
 import types
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -185,7 +186,7 @@ def _is_same_view(first: AnyView, second: AnyView) -> bool:
 
 
 def _is_constant(value: object) -> bool:
-    return isinstance(value, _CONSTANT_TYPES)
+    return isinstance(value, _CONSTANT_TYPES) or (isinstance(value, enum.Enum) and not isinstance(value, int | float))
 
 
 def _leaf(value: Any) -> tuple[Any, Adapter | None]:

@@ -124,11 +124,9 @@ def of_target(target: Target) -> Any:
 
 def of_definition(definition: Definition) -> str:
     """Describe a function by its place, its text and its code, since the file may have changed after Python ran it."""
-    function = definition.py_func
-    code = function.__code__
-    annotations = {name: of_value(value) for name, value in function.__annotations__.items()}
+    code = definition.py_func.__code__
     lines = _own_lines(definition.file_lines, code)
-    return digest([code.co_filename, code.co_firstlineno, lines, annotations, _of_code(code)])
+    return digest([code.co_filename, code.co_firstlineno, lines, of_value(definition.result_types), _of_code(code)])
 
 
 def _own_lines(lines: Sequence[str], code: types.CodeType) -> Sequence[str]:
@@ -138,8 +136,12 @@ def _own_lines(lines: Sequence[str], code: types.CodeType) -> Sequence[str]:
         return []
     end = max((last or 0 for _, last, _, _ in code.co_positions()), default=0)
     depth = _indent(lines[first])
-    while end < len(lines) and (_indent(lines[end]) > depth or lines[end].lstrip()[:1] in ("", "#", ")", "]")):
-        end += 1
+    for number in range(end, len(lines)):
+        opening = lines[number].lstrip()[:1]
+        if opening not in ("", "#"):
+            if _indent(lines[number]) <= depth and opening not in ")]":
+                break
+            end = number + 1
     return lines[first:end]
 
 

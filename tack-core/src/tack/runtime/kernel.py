@@ -65,7 +65,8 @@ class Kernel(Definition):
             return function.__qualname__
         import cloudpickle  # type: ignore[import-untyped]
 
-        return _unpickle, (cloudpickle.dumps(function), self.file_lines)
+        carried = {"file_lines": self.file_lines, "result_types": self.result_types}
+        return _unpickle, (cloudpickle.dumps(function),), carried
 
     def _dispatch(self, *arguments: Any) -> Any:
         """Take a call that the latest warm check did not recognize."""
@@ -122,12 +123,10 @@ def _unrecognized(*arguments: Any) -> object:
     return _UNRECOGNIZED
 
 
-def _unpickle(function: bytes, file_lines: list[str]) -> Kernel:
+def _unpickle(function: bytes) -> Kernel:
     import pickle
 
-    restored = Kernel(pickle.loads(function))
-    restored.file_lines = file_lines
-    return restored
+    return Kernel(pickle.loads(function))
 
 
 def describe(kernel: Kernel, arguments: Sequence[Any], target: Target | None = None) -> Call:

@@ -18,8 +18,8 @@ def as_shape(shape: Any, unknown: int | None = None) -> tuple[int, ...]:
         extents = tuple(map(operator.index, shape if isinstance(shape, tuple | list) or np.ndim(shape) else [shape]))
     except TypeError:
         raise TypeError(f"a shape is an integer or a tuple of integers, not {shape!r}") from None
-    if unknown is not None and extents.count(-1) == 1 and math.prod(extents):
-        known = math.prod(extents)
+    if unknown is not None and extents.count(-1) == 1 and 0 not in extents:
+        known: int = math.prod(extents)
         extents = tuple(unknown // -known if extent == -1 else extent for extent in extents)
     if any(extent < 0 for extent in extents):
         raise ValueError(f"a shape has no negative lengths, but this is {shape}")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tack.emit.python.loading import load_host
-from tack.frontend.captures import follow
+from tack.frontend.captures import resolve
 from tack.frontend.definition import Definition
 from tack.ir import DType
 from tack.ir.signature import Leaf, ScalarArgument
@@ -52,15 +52,7 @@ class Variant:
 
     def holds(self, definition: Definition, arguments: Sequence[Any]) -> bool:
         """Tell whether all that lowering read from the Python program is still as it was."""
-        found: dict[Any, Any] = {}
-        for path, before in self.captures.items():
-            kind, key = path[0]
-            if len(path) > 1:
-                holder = found.get(path[:-1], definition if kind == "kernel" else arguments[key])
-                found[path] = follow(holder, path[-1])
-                if not is_same(found[path], before):
-                    return False
-        return True
+        return all(is_same(resolve(path, definition, arguments), before) for path, before in self.captures.items())
 
     def values_source(self, leaves: Sequence[str]) -> str:
         """Write the tuple of `main`'s arguments, given an expression for each leaf."""

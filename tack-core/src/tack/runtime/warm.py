@@ -135,7 +135,9 @@ class WarmCheck(Entrance):
 
     def __init__(self, definition: Definition, variant: Variant, call: Call, counters: Counters) -> None:
         super().__init__(definition)
+        self._definition = definition
         self._variant = variant
+        self._captured: dict[Path, str] = {}
         self._names |= {"counters": counters, "device": variant.device, "check": variant.check, "main": variant.main}
         self._names["fast"] = variant.fast
         self._leaves: list[str] = []
@@ -146,7 +148,7 @@ class WarmCheck(Entrance):
         self._conditions.append(f"settings.debug is {call.debug}")
         if not self._has_device_array:
             self._conditions.append("current.device is device")
-        self._require_captures(definition, call.arguments)
+        self._require_captures()
         if variant.fast:
             self._launch_fast()
         else:
@@ -223,31 +225,30 @@ class WarmCheck(Entrance):
             for other in (self._leaves[other] for other in arrays):
                 self._conditions.append(f"({view}.end <= {other}.start or {other}.end <= {view}.start)")
 
-    def _require_captures(self, definition: Definition, arguments: Sequence[Any]) -> None:
-        found: dict[Path, tuple[str, Any]] = {}
-        for number, (path, value) in enumerate(self._variant.captures.items()):
-            kind, key = path[0]
-            if len(path) == 1:
-                continue
-            root = (self._constant(definition), definition) if kind == "kernel" else (f"a{key}", arguments[key])
-            name, constant = f"c{number}", self._constant(value)
-            holder, held = found.get(path[:-1], root)
-            read = self._read(holder, held, path, value)
+    def _require_captures(self) -> None:
+        # A path of one step is the kernel or an argument, and the guards cover those.
+        for path in (path for path in self._variant.captures if len(path) > 1):
+            name, constant = f"c{len(self._captured)}", self._constant(self._variant.captures[path])
+            read = self._read(path)
             self._conditions.append(f"(({name} := {read}) is {constant} or is_same({name}, {constant}))")
-            found[path] = name, value
+            self._captured[path] = name
 
-    def _read(self, holder: str, held: Any, path: Path, value: Any) -> str:
-        """Write the last step of a path. A function is compared by identity, so its globals and cells are constants."""
+    def _read(self, path: Path) -> str:
+        """Write a look-up of a path. A function is compared by identity, so its globals and cells are constants."""
         kind, key = step = path[-1]
+        if len(path) == 1:
+            return self._constant(self._definition) if kind == "kernel" else f"a{key}"
+        holder = self._captured.get(path[:-1]) or self._read(path[:-1])
+        held, value = self._variant.captures.get(path[:-1]), self._variant.captures.get(path)
         if value is not MISSING:
-            if kind == "global":
-                function = held.py_func
+            if kind == "global" and isinstance(held, Definition):
+                function: Any = held.py_func
                 if key in function.__globals__:
                     return f"{self._constant(function.__globals__)}[{key!r}]"
                 self._conditions.append(f"{key!r} not in {self._constant(function.__globals__)}")
                 return f"{self._constant(function.__builtins__)}[{key!r}]"
-            if kind == "closure":
-                cell = held.py_func.__closure__[held.py_func.__code__.co_freevars.index(key)]
+            if kind == "closure" and isinstance(held, Definition):
+                cell = (held.py_func.__closure__ or ())[held.py_func.__code__.co_freevars.index(key)]
                 return f"{self._constant(cell)}.cell_contents"
             if kind == "attribute" and key.isascii() and key.isidentifier():
                 return f"{holder}.{key}"

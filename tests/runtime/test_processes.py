@@ -1,0 +1,119 @@
+"""Kernels in several threads, after a fork, and in other processes."""
+
+import concurrent.futures
+import copy
+import os
+import pickle
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import tack
+
+
+def test_threads_compile_once_and_get_their_own_results(device, counted):
+    @tack.kernel
+    def total(x, step):
+        result = 0
+        for i in range(len(x)):
+            for _ in range(0, 2, step):
+                result += x[i]
+        return result
+
+    barrier = threading.Barrier(4)
+
+    def work(number):
+        with device:
+            x = (np.full, tack.full)[number % 2](40, number, np.int32)
+            barrier.wait()
+            for _ in range(5):
+                assert total(x, 1) == 80 * number
+                with pytest.raises(ValueError, match="zero"):
+                    total(x, 0)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, range(4)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert counted()["compiled"] == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_during_a_compile_can_compile(python):
+    script = """
+        import os, signal, threading, time, warnings
+        import tack
+        from tack.plugin import hookimpl
+        from tack.plugin.discovery import open_backend
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        compiling = threading.Event()
+
+        class Slow:
+            @hookimpl
+            def tack_compile(self):
+                compiling.set()
+                time.sleep(0.1)
+
+        open_backend("interpreter").observe("slow", Slow())
+        double = tack.kernel(lambda value: 2 * value)
+        threading.Thread(target=double, args=(1,)).start()
+        compiling.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            print(double(2), double(2.5), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert python(script, TACK_DEVICE="interpreter") == "4 5.0"
+
+
+def test_an_importable_kernel_pickles_by_name():
+    from tack.runtime.array_kernels import fill
+
+    assert pickle.loads(pickle.dumps(fill)) is fill
+    assert copy.deepcopy(fill) is fill
+
+
+def test_a_local_kernel_runs_where_its_file_is_gone(python, tmp_path):
+    sender = """
+        import pickle, sys
+        import tack
+
+        OFFSET = 100
+
+        @tack.func
+        def shifted(value):
+            return value + OFFSET
+
+        def make(factor):
+            @tack.kernel
+            def scale(value, extra=1):
+                return shifted(factor * value) + tack.popcount(extra)
+            return scale
+
+        kernel = make(3)
+        assert kernel(2) == 107
+        with open(sys.argv[1], "wb") as file:
+            pickle.dump(kernel, file)
+    """
+    receiver = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb'))(5))"
+    python(sender, tmp_path / "kernel.pickle", TACK_DEVICE="interpreter")
+    assert python(receiver, tmp_path / "kernel.pickle", TACK_DEVICE="interpreter") == "116"
+
+
+@pytest.mark.quick
+def test_importing_tack_loads_no_backend_and_no_compiler(python):
+    loaded = python("import sys, tack; print(*sys.modules)").split()
+    heavy = ("tack_backend", "tack.interpreter", "tack.passes", "tack.frontend.kernel", "cloudpickle", "platformdirs")
+    assert "tack.runtime.kernel" in loaded
+    assert not [name for name in loaded if name.startswith(heavy)]
+
+
+def test_debug_mode_comes_from_the_environment(python):
+    assert [python("import tack; print(tack.get_debug())", TACK_DEBUG=value) for value in "10"] == ["True", "False"]
