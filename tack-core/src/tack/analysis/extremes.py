@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from tack.analysis.footprints import Scope
 from tack.analysis.inequalities import Facts
 from tack.analysis.polynomials import ONE, Polynomial
-from tack.analysis.symbols import Origin, Symbols
+from tack.analysis.symbols import Symbols
 
 _MOST_CORNERS = 16
 
@@ -20,10 +20,16 @@ class Corner(NamedTuple):
     conditions: tuple[Polynomial, ...]
 
 
-def is_known_at_launch(symbols: Symbols, polynomial: Polynomial, scope: Scope) -> bool:
-    """Tell whether a polynomial holds nothing but the call's arguments and the indices of a scope's loops."""
+def is_known_at_launch(symbols: Symbols, polynomial: Polynomial, scope: Scope, through: Container[str] = ()) -> bool:
+    """Tell whether a polynomial is made of the call's arguments, a scope's indices, and the ops `through` on such."""
     indices = {axis.index for axis in scope.axes}
-    return all(symbol in indices or symbols.origin(symbol) is Origin.ARGUMENTS for symbol in polynomial.symbols)
+    made_of = {*polynomial.symbols, *(symbols.inside(polynomial) if through else ())}
+    return all(each in indices or symbols.is_from_arguments(each) or symbols[each].code in through for each in made_of)
+
+
+def has_known_counts(symbols: Symbols, scope: Scope) -> bool:
+    """Tell whether `highest` can work with a scope's loops, which may be strided, blocked or triangular."""
+    return all(is_known_at_launch(symbols, axis.count, scope, ("min", "max", "floordiv")) for axis in scope.axes)
 
 
 def highest(symbols: Symbols, polynomial: Polynomial, scope: Scope) -> list[Corner]:
@@ -40,31 +46,38 @@ def highest(symbols: Symbols, polynomial: Polynomial, scope: Scope) -> list[Corn
             bounds += [index, axis.count - 1 - index, *([-index] if loop.breaks else [])]
     corners = [Corner(polynomial, tuple(bounds))]
     for axis in reversed(scope.axes):
-        fixed = (_at(corner, axis.index, end) for corner in corners for end in _ends(facts, corner, axis.index))
+        ends = ((corner, end) for corner in corners for end in _ends(symbols, facts, corner, axis.index))
+        fixed = (_at(symbols, corner, axis.index, end) for corner, end in ends)
         corners = list(dict.fromkeys(corner for corner in fixed if corner))[:_MOST_CORNERS]
     return corners
 
 
-def _ends(facts: Facts, corner: Corner, index: int) -> list[Polynomial]:
-    variable = Polynomial.symbol(index)
-    slopes = [(condition, condition.slope(index)) for condition in corner.conditions]
-    lower = [variable - condition for condition, slope in slopes if slope == ONE]
-    upper = [variable + condition for condition, slope in slopes if slope == -ONE]
+def _ends(symbols: Symbols, facts: Facts, corner: Corner, index: int) -> list[Polynomial]:
+    """Return the bounds of an index at which a corner's value may be greatest."""
+    lower, upper, is_affine = [], [], index not in symbols.inside(corner.value)
+    for condition in corner.conditions:
+        slope = condition.slope(index)
+        if index in symbols.inside(condition) or not slope.is_constant:
+            is_affine = False
+        elif slope:
+            room, step = condition.part(lambda monomial: index not in monomial), Polynomial.of(abs(slope.offset))
+            steps = room if step == ONE else symbols.apply("floordiv", (room, step))
+            if slope.offset > 0:
+                lower.append(-steps)
+            else:
+                upper.append(steps)
     direction = corner.value.slope(index)
-    # With a bound that could not be solved for the index, the end that is wanted may turn out not to run.
-    if sum(bool(slope) for _, slope in slopes) == len(lower) + len(upper):
-        if facts.prove(-direction):
-            return lower
-        if facts.prove(direction):
-            return upper
-    return lower + upper
+    if is_affine and facts.prove(-direction):
+        return lower
+    return upper if is_affine and facts.prove(direction) else lower + upper
 
 
-def _at(corner: Corner, index: int, value: Polynomial) -> Corner | None:
-    conditions = dict.fromkeys(condition.substitute(index, value) for condition in corner.conditions)
+def _at(symbols: Symbols, corner: Corner, index: int, value: Polynomial) -> Corner | None:
+    conditions = dict.fromkeys(symbols.substitute(condition, index, value) for condition in corner.conditions)
     if any(condition.is_constant and condition.offset < 0 for condition in conditions):
         return None
-    return Corner(corner.value.substitute(index, value), tuple(each for each in conditions if not each.is_constant))
+    open_conditions = tuple(condition for condition in conditions if not condition.is_constant)
+    return Corner(symbols.substitute(corner.value, index, value), open_conditions)
 
 
 def covered_lengths(indices: Sequence[Polynomial], runs: Sequence[int], scope: Scope) -> list[Polynomial] | None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from tack.analysis.effects import Changes
 from tack.analysis.polynomials import ONE, ZERO, Polynomial
 from tack.analysis.symbols import PARALLEL_LEVEL, Origin, Symbols
 from tack.ir import ArrayType, Effect, Function, Op, Region, access_indices, boolean, effect, is_access
@@ -62,7 +63,7 @@ class Guard(NamedTuple):
     depth: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
     """What it takes to reach a place: the loops around it, outermost first, and the conditions on the way there."""
 
@@ -142,7 +143,7 @@ class _Walker:
         self.symbols = symbols
         self.tables = Footprints(symbols)
         self._contents: dict[Op, Op] = {}
-        self._changes: dict[Op, frozenset[Op]] = {}
+        self._changes = Changes()
         self._true = self._made_up("const", value=True)
         self._false = self._made_up("const", value=False)
 
@@ -202,7 +203,7 @@ class _Walker:
             ends.append(self.region(region, self._guarded(scope, condition, truth)) if region.ops else self._true)
             contents.append(self._contents)
         self._contents = before
-        for cell in self._ordered(self._changed(op)):
+        for cell in self._ordered(self._changes[op]):
             first, second = contents[0][cell], contents[1][cell]
             if self._false in ends:
                 before[cell] = second if ends[0] is self._false else first
@@ -213,7 +214,7 @@ class _Walker:
     def _loop(self, op: Op, scope: Scope) -> None:
         level = PARALLEL_LEVEL if op.code == "parallel" else scope.level + 1
         axes = tuple(self._axis(*pair, level) for pair in zip(op.regions[0].params, op.args, strict=True))
-        loop = Loop(op, level, axes, self._changed(op))
+        loop = Loop(op, level, axes, self._changes[op])
         self.tables.loops.append(loop)
         facts = [fact for axis in axes for fact in (axis.count - 1, axis.count - 1 - Polynomial.symbol(axis.index))]
         before, cells = self._contents, self._ordered(loop.changed)
@@ -237,17 +238,6 @@ class _Walker:
         most = min(count.interval(self.symbols.limits)[1], index.dtype.max)
         self.symbols.declare(index, level, Origin.INDICES, (0, max(most - 1, 0)))
         return Axis(self.symbols.polynomial(index).last_symbol, count, count_op)
-
-    def _changed(self, op: Op) -> frozenset[Op]:
-        if op not in self._changes:
-            changed: set[Op] = set()
-            for inner in (inner for region in op.regions for inner in region.ops):
-                if inner.regions:
-                    changed |= self._changed(inner)
-                elif effect(inner) is Effect.WRITES:
-                    changed.update(inner.args[:1])
-            self._changes[op] = frozenset(changed)
-        return self._changes[op]
 
     def _ordered(self, changed: frozenset[Op]) -> list[Op]:
         """Return the visible cells among these, in an order that is the same in every process."""

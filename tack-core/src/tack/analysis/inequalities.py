@@ -45,7 +45,9 @@ class Facts:
 
     def prove_nonzero(self, goal: Polynomial) -> bool:
         """Tell whether a polynomial is provably not 0."""
-        return self.prove(goal - 1) or self.prove(-goal - 1) or self._divides_a_positive(goal)
+        if self.prove(goal - 1) or self.prove(-goal - 1):
+            return True
+        return self._divides_a_positive(goal) or self._gives_a_quotient(goal)
 
     def prove_smaller(self, value: Polynomial, bound: Polynomial) -> bool:
         """Tell whether the magnitude of a value is provably less than that of a bound."""
@@ -60,6 +62,12 @@ class Facts:
         """Find a product such as `h * w`, known to be positive, of which this is a factor."""
         products = (fact.variable_part for fact in self.assumed if fact.offset < 0 and fact.degree > 1)
         return not factor.is_constant and any(not product.divide(factor)[1] for product in products)
+
+    def _gives_a_quotient(self, divisor: Polynomial) -> bool:
+        """Find a quotient by this, such as a range's length by its step, that is not 0 as one by zero would be."""
+        lone = (fact.last_symbol for fact in self.assumed if fact.offset < 0 and len(fact.terms) == 2)
+        quotients = (symbol for symbol in lone if self._symbols[symbol].code == "floordiv")
+        return any(operands_of(self._symbols, symbol)[1] in (divisor, -divisor) for symbol in quotients)
 
     def _prove(self, goal: Polynomial) -> bool:
         low, high = goal.interval(self._symbols.limits)

@@ -93,6 +93,8 @@ class Overlap:
     def _gaps(self, first: _Group, second: _Group) -> Iterator[tuple[Polynomial, int, int]]:
         """For the axes along which each group differs by constants alone, yield the gap and its offset's limits."""
         for axis, (mine, theirs) in enumerate(zip(self._variable[first[0]], self._variable[second[0]], strict=True)):
+            if any(abs(stride) > _GREATEST_STRIDE for stride in (*mine.terms.values(), *theirs.terms.values())):
+                continue
             if all(len({self._variable[access][axis] for access in group}) == 1 for group in (first, second)):
                 here, there = ([self._offsets[access][axis] for access in group] for group in (first, second))
                 yield mine - theirs.rename(twin), min(here) - max(there), max(here) - min(there)
@@ -170,7 +172,7 @@ class _Proof:
         strides = dict.fromkeys(slope if max(slope)[1] > 0 else -slope for slope in slopes)
         varying = equation.part(lambda monomial: any(map(level_of, monomial)))
         for stride in strides:
-            if stride == ONE or max(map(abs, stride.terms.values())) > _GREATEST_STRIDE:
+            if stride == ONE:
                 continue
             for dividend in dict.fromkeys([equation, varying]):
                 quotient = dividend.divide(stride)[0]
@@ -210,11 +212,9 @@ class _Proof:
         """Yield the equation that defines each remainder by a constant that these mention."""
         for symbol in sorted({symbol for equation in equations for symbol in equation.symbols}):
             code, operands = self._symbols[symbol].code, operands_of(self._symbols, symbol)
-            if code in ("mod", "and") and operands[1].is_constant and operands[1].offset > 0:
-                modulus = operands[1].offset + (code == "and")
-                if code == "mod" or modulus.bit_count() == 1:
-                    quotient = self._symbols.fresh(PARALLEL_LEVEL, (i64.min, i64.max))
-                    yield operands[0] - quotient * modulus - Polynomial.symbol(symbol)
+            if code == "mod" and operands[1].is_constant and operands[1]:
+                quotient = self._symbols.fresh(PARALLEL_LEVEL, (i64.min, i64.max))
+                yield operands[0] - quotient * operands[1] - Polynomial.symbol(symbol)
 
 
 def _difference(symbol: int) -> Polynomial:

@@ -42,16 +42,12 @@ class Value(NamedTuple):
 
 
 class Symbol(NamedTuple):
-    """The integer `op`, which lies within `limits`. If it is a function of exact integers, they are its `operands`."""
+    """An integer within `limits`: the value of `op`, or of the op `code` on exact `operands`, or both."""
 
     op: Op | None
     limits: Interval
+    code: str | None = None
     operands: tuple[Polynomial, ...] = ()
-
-    @property
-    def code(self) -> str | None:
-        """The op that gives this symbol from its `operands`, if it has any."""
-        return self.op.code if self.op and self.operands else None
 
 
 def level_of(symbol: int) -> int:
@@ -75,8 +71,10 @@ def original(symbol: int) -> int:
 
 
 def is_arithmetic(op: Op) -> bool:
-    """Tell whether an op is a constant or a function of scalars, and is defined for all of them."""
+    """Tell whether an op is a constant or a function of scalars, and is defined whatever they turn out to be."""
     spec = OPS[op.code]
+    if op.code in ("shl_unchecked", "shr_unchecked"):
+        return _shifts_by_constant(op)
     return bool(spec.meaning or spec.bind_meaning) and not spec.domain
 
 
@@ -101,6 +99,7 @@ class Symbols:
         self._symbols: dict[int, Symbol] = {}
         self._values: dict[Op, Value] = {}
         self._aliases: dict[Op, Op] = {}
+        self._applied: dict[tuple[str, tuple[Polynomial, ...]], Polynomial] = {}
         self._extents: dict[tuple[Op, int], Polynomial] = {}
 
     def __getitem__(self, symbol: int) -> Symbol:
@@ -138,10 +137,42 @@ class Symbols:
         low, high = polynomial.interval(self.limits)
         return dtype.min <= low and high <= dtype.max
 
-    def origin(self, symbol: int) -> Origin:
-        """Return what it takes to compute a symbol."""
+    def is_from_arguments(self, symbol: int) -> bool:
+        """Tell whether a symbol is a value of the function that the call's arguments decide."""
         op = self[symbol].op
-        return self._values[op].origin if op else Origin.EXECUTION
+        return op is not None and self._values[op].origin is Origin.ARGUMENTS
+
+    def inside(self, polynomial: Polynomial) -> set[int]:
+        """Return the symbols in the operands of a polynomial's symbols, at any depth."""
+        found: set[int] = set()
+        pending = polynomial.symbols
+        while pending:
+            new = {symbol for operand in self[pending.pop()].operands for symbol in operand.symbols} - found
+            found |= new
+            pending += new
+        return found
+
+    def substitute(self, polynomial: Polynomial, index: int, value: Polynomial) -> Polynomial:
+        """Put a value in place of an index, also in the operands of other symbols."""
+        result = polynomial.substitute(index, value)
+        for symbol in polynomial.symbols:
+            _, _, code, operands = self[symbol]
+            if code and symbol > index:
+                changed = tuple(self.substitute(operand, index, value) for operand in operands)
+                if changed != operands:
+                    result = result.substitute(symbol, self.apply(code, changed))
+        return result
+
+    def apply(self, code: str, operands: tuple[Polynomial, ...]) -> Polynomial:
+        """Return the result of "floordiv", "min" or the like, which the function itself need not compute."""
+        if (code, operands) not in self._applied:
+            exact = all(self.fits(operand, i64) for operand in operands)
+            limits = _limits(code, [operand.interval(self.limits) for operand in operands]) if exact else None
+            low, high = limits or (i64.min, i64.max)
+            level = max((level_of(symbol) for operand in operands for symbol in operand.symbols), default=0)
+            symbol = Symbol(None, (low, high), code, operands)
+            self._applied[code, operands] = Polynomial.of(low) if low == high else self._add(level, symbol)
+        return self._applied[code, operands]
 
     def fresh(self, level: int, limits: Interval) -> Polynomial:
         """Return a new symbol that stands for no op."""
@@ -204,7 +235,7 @@ class Symbols:
                 result = a - b
             case "mul", [Polynomial() as a, Polynomial() as b]:
                 result = a * b
-            case "shl", [Polynomial() as a, Polynomial() as b] if b.is_constant and 0 <= b.offset < op.dtype.bits:
+            case "shl" | "shl_unchecked", [Polynomial() as a, Polynomial() as b] if _shifts_by_constant(op):
                 result = a * (1 << b.offset)
             case "neg", [Polynomial() as a]:
                 result = -a
@@ -222,17 +253,27 @@ class Symbols:
             return Symbol(op, (0, 1))
         if op.code not in _BOUNDED:
             return Symbol(op, whole)
-        args = op.args[-2:]
-        exact = [self.exact(arg) for arg in args]
+        code, exact = op.code, [self.exact(arg) for arg in op.args[-2:]]
+        amount = op.args[-1].constant
+        if code in ("shr", "shr_unchecked") and _shifts_by_constant(op):
+            code, exact[1] = "floordiv", Polynomial.of(1 << amount)
+        elif code == "and" and amount is not None and amount >= 0 and amount & (amount + 1) == 0:
+            code, exact[1] = "mod", Polynomial.of(amount + 1)
         intervals = [whole if operand is None else operand.interval(self.limits) for operand in exact]
-        low, high = _limits(op.code, intervals) or whole
+        low, high = _limits(code, intervals) or whole
         if low < whole[0] or high > whole[1]:
             return Symbol(op, whole)
         operands = tuple(operand for operand in exact if operand is not None)
-        return Symbol(op, (low, high), operands if len(operands) == len(op.args) else ())
+        if len(operands) < len(op.args) or not all(self.fits(operand, i64) for operand in operands):
+            return Symbol(op, (low, high))
+        return Symbol(op, (low, high), code, operands)
 
 
-_BOUNDED = frozenset({"floordiv", "mod", "shr", "and", "min", "max", "select"})
+_BOUNDED = frozenset({"floordiv", "mod", "shr", "shr_unchecked", "and", "min", "max", "select"})
+
+
+def _shifts_by_constant(op: Op) -> bool:
+    return op.args[1].code == "const" and 0 <= op.args[1].constant < op.dtype.bits
 
 
 def _limits(code: str, operands: Sequence[Interval]) -> Interval | None:

@@ -9,41 +9,59 @@ from typing import NamedTuple, TypeAlias
 
 from tack.analysis.footprints import Access, Footprints, Loop
 from tack.analysis.polynomials import Polynomial
-from tack.ir import COMBINERS, Effect, Op, Region, effect, is_pure
+from tack.analysis.symbols import in_order
+from tack.ir import COMBINERS, Effect, Op, Region, effect, is_pure, walk
 
-#: For each op that can update: the operator that it counts as, and the places where the element may stand.
+#: For each op that can update: the operator with whose updates it commutes, and where the element may stand.
+#: Some are here because simplifying makes them, as it makes a `neg` of `a[k] *= -1`.
 _UPDATING: dict[str, tuple[str, tuple[int, ...]]] = {
     **{code: (code, (0, 1)) for code in COMBINERS},
-    **{code: (code, (0,)) for code in ("div", "floordiv", "mod", "pow", "shl", "shr")},
+    **dict.fromkeys(("div", "neg", "shl", "shl_unchecked"), ("mul", (0,))),
+    **dict.fromkeys(("floordiv", "shr", "shr_unchecked"), ("floordiv", (0,))),
     "sub": ("add", (0,)),
     "muladd": ("add", (2,)),
+    "not": ("xor", (0,)),
+    "mod": ("mod", (0,)),
+    "pow": ("pow", (0,)),
 }
 _CASTS = ("cast", "to_int")
 _LONGEST_SEARCH = 256
 
 
 class Step(NamedTuple):
-    """An op on the way from the load to the store. Its operand at `place` comes from the load."""
+    """An op on the way from the load to the store. Its operands at `places` come from the load."""
 
     op: Op
-    place: int
+    places: tuple[int, ...]
 
     @property
     def others(self) -> tuple[Op, ...]:
         """The rest of its operands."""
-        return self.op.args[: self.place] + self.op.args[self.place + 1 :]
+        return tuple(arg for place, arg in enumerate(self.op.args) if place not in self.places)
 
 
 @dataclass(frozen=True)
 class Update:
     """A store of what `steps` make of a `load` of the same element, all by one `operator`, casts aside.
 
-    `if v > a[k]: a[k] = v` is an update by "max" with no steps.
+    `if v > a[k]: a[k] = v` is an update by "max" with no steps. `a[k] += 0` has none either, and is a "copy".
     """
 
     load: Op
     operator: str
     steps: tuple[Step, ...]
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the update is the stored value itself, under a condition."""
+        return not self.steps and self.operator != "copy"
+
+    @property
+    def combines(self) -> bool:
+        """Whether each step is a cast, or combines the element with a term by an operator that atomics have."""
+        return all(step.op.code in (*_CASTS, self.operator, "sub", "muladd") for step in self.steps) and (
+            self.operator in COMBINERS
+        )
 
     @property
     def commutes(self) -> bool:
@@ -65,7 +83,7 @@ def used_values(loop: Loop, replaced: Mapping[Op, Update]) -> set[Op]:
     """Return the values that a loop needs once each of these updates has become a single step."""
     used: set[Op] = set()
     for op in reversed(list(loop.op.regions[0].walk())):
-        if op in replaced and replaced[op].steps:
+        if op in replaced and not replaced[op].is_guarded:
             used.update(op.args[:-1], *(step.others for step in replaced[op].steps))
         elif op in used or not (is_pure(op) or effect(op) is Effect.READS):
             used.update(op.args)
@@ -89,7 +107,7 @@ class _Finder:
             elif op.code == "store":
                 access = self._tables.accesses[op]
                 current = loads.pop(_element(access), ())
-                if current and (update := _chain(op.args[-1], current) or self._guarded_extreme(access, current)):
+                if current and (update := self._update(access, current)):
                     self.updates[op] = update
                 stored.add(_element(access))
             elif op.regions:
@@ -97,11 +115,20 @@ class _Finder:
                 stored |= inside
                 for element in inside:
                     loads.pop(element, None)
+            elif effect(op) is Effect.JUMPS:
+                return set()
         return stored
 
     def _nested(self, op: Op, loads: dict[_Element, tuple[Op, ...]]) -> set[_Element]:
+        if op.code == "if":
+            return set().union(*(self.region(region, dict(loads)) for region in op.regions))
         # A load from before a loop is outdated by the loop's own first store.
-        return set().union(*(self.region(region, dict(loads) if op.code == "if" else {}) for region in op.regions))
+        self.region(op.regions[0], {})
+        return {_element(self._tables.accesses[inner]) for inner in walk(op) if inner.code == "store"}
+
+    def _update(self, store: Access, loads: tuple[Op, ...]) -> Update | None:
+        value = store.op.args[-1]
+        return _power(value, loads) or _chain(value, loads) or self._guarded_extreme(store, loads)
 
     def _guarded_extreme(self, store: Access, loads: tuple[Op, ...]) -> Update | None:
         """Recognize `if v > a[k]: a[k] = v`. The test stays, so NaNs behave as they did."""
@@ -138,6 +165,14 @@ def _unwidened(op: Op) -> Op:
     return op.args[0] if result.min <= source.min and source.max <= result.max else op
 
 
+def _power(value: Op, loads: tuple[Op, ...]) -> Update | None:
+    """Recognize `a[k] **= 3`, which has become a product of the element alone."""
+    load, *rest = in_order([value], lambda op: op.args if op.code in ("mul", *_CASTS) else ())
+    if load in loads and all(op.code in ("mul", *_CASTS) for op in rest) and any(op.code == "mul" for op in rest):
+        return Update(load, "pow", tuple(Step(op, (0, 1)) for op in rest))
+    return None
+
+
 def _chain(value: Op, loads: tuple[Op, ...]) -> Update | None:
     """Find the shortest way from a stored value back to one of these loads."""
     pending: deque[tuple[Op, str | None, tuple[Step, ...]]] = deque([(value, None, ())])
@@ -145,9 +180,9 @@ def _chain(value: Op, loads: tuple[Op, ...]) -> Update | None:
         if not pending:
             break
         op, operator, steps = pending.popleft()
-        if op in loads and operator:
-            return Update(op, operator, steps)
-        pending += ((op.args[place], kind, (Step(op, place), *steps)) for kind, place in _ways_back(op, operator))
+        if op in loads:
+            return Update(op, operator or ("cast" if steps else "copy"), steps)
+        pending += ((op.args[place], kind, (Step(op, (place,)), *steps)) for kind, place in _ways_back(op, operator))
     return None
 
 

@@ -8,7 +8,7 @@ greater than the rest, and scattered. A trial in which the loops run, but no ele
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,8 +22,8 @@ _Point: TypeAlias = tuple[int, ...]
 
 _USUAL_SIZE = 16
 _SCATTERED_TRIALS = 4
-# Any kernel is free of dependences if its loops are short enough, so such trials say nothing.
-_SHORTEST_LOOP, _SHORTEST_LONGEST_LOOP = 2, 4
+#: A trial without a collision counts if each loop has a second iteration, and one has this many.
+_LONG = 4
 #: How many iterations are taken from each end of a loop, by the number of loops whose index matters.
 _SAMPLES = {1: 8, 2: 3, 3: 2}
 
@@ -47,15 +47,27 @@ class Witnesses:
     def always_collide(self, write: Access, other: Access) -> bool:
         """Tell whether every trial shows two iterations in which these touch one element."""
         pair = _Pair(self, write, other)
-        seen = False
-        if pair.is_decidable:
-            with np.errstate(all="ignore"):
-                for trial in pair.trials():
-                    verdict = pair.collides(trial)
-                    if verdict is False or self.effort <= 0:
-                        return False
-                    seen |= bool(verdict)
-        return seen
+        if not pair.is_decidable:
+            return False
+        collisions, misses = [], []
+        with np.errstate(all="ignore"):
+            for trial in pair.trials():
+                if pair.collides(trial):
+                    collisions.append(pair.lengths)
+                elif self.effort > 0 and self._too_short(pair.lengths):
+                    misses.append(pair.lengths)
+                else:
+                    return False
+        # A loop that is short in every trial is no excuse.
+        long = {axis for lengths in collisions + misses for axis, length in lengths.items() if length >= _LONG}
+        return bool(collisions) and all(self._too_short(lengths, long) for lengths in misses)
+
+    def _too_short(self, lengths: dict[Axis, int], among: Container[Axis] | None = None) -> bool:
+        """Tell whether a trial says nothing: any kernel is free of dependences if its loops are short enough."""
+        if self.loop.axes[0] not in lengths:
+            return True
+        axes = [axis for axis in lengths if not axis.count.is_constant and (among is None or axis in among)]
+        return bool(axes) and (min(map(lengths.__getitem__, axes)) < 2 or max(map(lengths.__getitem__, axes)) < _LONG)
 
     def leaves(self, values: Iterable[Op]) -> dict[Op, None]:
         """Return the inputs and the indices from which values are computed."""
@@ -117,8 +129,8 @@ class _Pair:
         varying = max(sum(self._index(axis) in self._leaves for axis in each.scope.axes) for each in self._accesses)
         self._samples = _SAMPLES.get(max(varying, 1), 1)
         self._gaps: set[int] = set()
-        #: The greatest count that each loop has had in this trial.
-        self._lengths: dict[Axis, int] = {}
+        #: The greatest count that each loop has had in the latest trial.
+        self.lengths: dict[Axis, int] = {}
 
     def _index(self, axis: Axis) -> Op:
         index = self._search.tables.symbols[axis.index].op
@@ -146,9 +158,9 @@ class _Pair:
         ]
         return ({leaf: leaf.dtype(size) for leaf, size in trial.items()} for trial in trials)
 
-    def collides(self, inputs: _Values) -> bool | None:
-        """Tell whether two iterations touch one element. Give None if the loops are too short to say."""
-        self._lengths, self._gaps = {}, set()
+    def collides(self, inputs: _Values) -> bool:
+        """Tell whether two iterations touch one element."""
+        self.lengths, self._gaps = {}, set()
         write, other = self._accesses
         for known in self._iterations(self._outer, inputs):
             if self._hold(self._outer_guards, known):
@@ -158,14 +170,7 @@ class _Pair:
                     writers.setdefault(element, set()).add(iteration)
                 if any(writers.get(element, set()) - {iteration} for element, iteration in self._touched(other, known)):
                     return True
-        return None if self._too_short() else False
-
-    def _too_short(self) -> bool:
-        axes = [axis for axis in self._lengths if not axis.count.is_constant]
-        lengths = [self._lengths[axis] for axis in axes]
-        if self._search.loop.axes[0] not in self._lengths or min(lengths, default=_SHORTEST_LOOP) < _SHORTEST_LOOP:
-            return True
-        return max(lengths, default=_SHORTEST_LONGEST_LOOP) < _SHORTEST_LONGEST_LOOP
+        return False
 
     def _distances(self, known: _Values) -> set[int]:
         """Return how far apart the accesses start: the iteration of that number is worth a try."""
@@ -207,7 +212,7 @@ class _Pair:
             return
         loop, axis = axes[0]
         index, count = self._index(axis), int(self._search.evaluate(axis.count_op, outside))
-        self._lengths[axis] = max(count, self._lengths.get(axis, 0))
+        self.lengths[axis] = max(count, self.lengths.get(axis, 0))
         if loop.breaks or index not in self._leaves:
             numbers = {0, int(loop.is_parallel)}
         else:

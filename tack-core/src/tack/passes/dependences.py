@@ -61,6 +61,7 @@ def _conflicts(
         update = updates.get(access.op)
         kinds.setdefault(update.operator if update else access.op.code, []).append(access)
     overlap, loads = Overlap(symbols, loop, accesses), kinds.pop("load")
+    kinds.pop("copy", None)
     for kind, writes in kinds.items():
         # A relaxation that is repeated, as in a search for shortest paths, may read a value early or late.
         if kind not in _EXTREMES or writes[0].scope.loops[0] is loop:

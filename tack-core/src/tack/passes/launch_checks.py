@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tack.analysis.extremes import covered_lengths, highest, is_known_at_launch
+from tack.analysis.extremes import covered_lengths, has_known_counts, highest, is_known_at_launch
 from tack.analysis.footprints import Access, Footprints, Guard, Scope, footprints
 from tack.analysis.inequalities import Facts
 from tack.analysis.polynomials import Polynomial
@@ -82,7 +82,7 @@ def _not_empty(symbols: Symbols, scope: Scope) -> list[Polynomial]:
 
 
 class _Requirement(NamedTuple):
-    """Where the guards hold and no condition is negative, an access is at `position` on an axis: `slack` must be >= 0."""
+    """An access at `position` on an axis needs `slack` >= 0, if its guards hold and no condition is negative."""
 
     access: Access
     axis: int
@@ -99,15 +99,15 @@ class _Requirement(NamedTuple):
 
 def _requirements(tables: Footprints, values: LaunchValues) -> list[_Requirement]:
     symbols = tables.symbols
-    reached: dict[int, bool] = {}
+    reached: dict[Scope, bool] = {}
     in_loops: dict[tuple[object, ...], _Requirement] = {}
     for access in tables.accesses.values():
         scope = access.scope
-        if id(scope) not in reached:
-            counted = all(is_known_at_launch(symbols, axis.count, scope) for axis in scope.axes)
-            reached[id(scope)] = counted and all(values.is_available(guard.condition) for guard in scope.guards)
+        if scope not in reached:
+            decided = all(values.is_available(guard.condition) for guard in scope.guards)
+            reached[scope] = decided and has_known_counts(symbols, scope)
         for axis, (index, extent) in enumerate(zip(access.indices, access.extents, strict=True)):
-            if reached[id(scope)] and is_known_at_launch(symbols, index, scope):
+            if reached[scope] and is_known_at_launch(symbols, index, scope):
                 for slack in (index, extent - 1 - index):
                     _keep_tightest(in_loops, _Requirement(access, axis, index, slack), scope.loops)
     at_launch: dict[tuple[object, ...], _Requirement] = {}

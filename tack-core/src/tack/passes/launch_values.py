@@ -114,7 +114,6 @@ class LaunchValues:
         return total or self.constant(0, dtype)
 
     def _symbol(self, symbol: int, dtype: DType) -> Op:
-        op = self._symbols[symbol].op
-        assert op is not None
-        value = self.copy(op)
+        op, _, code, operands = self._symbols[symbol]
+        value = self.copy(op) if op else self.emit(str(code), *map(self.evaluate, operands))
         return value if value.type is dtype else self.emit("cast", value, dtype=dtype)

@@ -8,7 +8,7 @@ from functools import reduce
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
 from tack.analysis.updates import Step, Update, find_updates, used_values
-from tack.ir import COMBINERS, ArrayType, DType, Function, Op, Rewriter, i64, integer_type, is_pure
+from tack.ir import ArrayType, DType, Function, Op, Rewriter, i64, integer_type, is_pure
 from tack.ir.signature import ArrayArgument, Signature
 
 
@@ -59,7 +59,7 @@ class _Protector(Rewriter):
     def _is_native(self, update: Update) -> bool:
         """Tell whether the operator on the element's own type gives exactly what the steps give."""
         element, types = update.load.dtype, {step.op.dtype for step in update.steps}
-        if update.operator not in COMBINERS:
+        if not update.combines:
             return False
         if types <= {element}:
             return True
@@ -84,14 +84,14 @@ class _Protector(Rewriter):
         if op not in self.updates:
             return self.copy(op, args)
         update = self.updates[op]
-        if not update.steps:
+        if update.is_guarded:
             self._combine(op, args[:-1], update.operator, args[-1])
         elif self._is_native(update):
             # One atomic for each term keeps the grouping of floats.
             for step in update.steps:
                 if step.others:
                     self._combine(op, args[:-1], update.operator, self._term(step, update.load.dtype))
-        else:
+        elif update.steps:
             self._retry(op, args[:-1], update)
         return None
 
@@ -122,11 +122,12 @@ class _Protector(Rewriter):
         builder = self.builder
         guess = builder.emit("var", builder.const(0, update.load.dtype))
         with builder.loop():
-            value = old = builder.emit("get", guess)
-            for op, position in update.steps:
-                operands = [value if at == position else self.values[arg] for at, arg in enumerate(op.args)]
-                value = builder.emit(op.code, *operands, type=op.type)
-            seen = builder.emit("atomic_cas", *place, old, value, **store.attrs)
+            old = builder.emit("get", guess)
+            again = {update.load: old}
+            for op, places in update.steps:
+                operands = [(again if at in places else self.values)[arg] for at, arg in enumerate(op.args)]
+                again[op] = builder.emit(op.code, *operands, type=op.type)
+            seen = builder.emit("atomic_cas", *place, old, again[store.args[-1]], **store.attrs)
             with builder.when(builder.emit("eq", self._bits(seen), self._bits(old))):
                 builder.emit("break")
             builder.emit("set", guess, seen)
