@@ -11,6 +11,9 @@ from collections.abc import Sequence
 from tack.conformance import kernels
 from tack.conformance.case import Case
 from tack.conformance.operations import operation_cases
+from tack.conformance.random_kernels import random_case
+
+_RANDOM_KERNELS = 12
 
 
 def cases(patterns: Sequence[str] = (), shard: tuple[int, int] = (0, 1)) -> list[Case]:
@@ -21,7 +24,7 @@ def cases(patterns: Sequence[str] = (), shard: tuple[int, int] = (0, 1)) -> list
 
 @functools.cache
 def _all() -> list[Case]:
-    found = list(operation_cases())
+    found = [*operation_cases(), *map(random_case, range(_RANDOM_KERNELS))]
     for module in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}."):
         for value in vars(importlib.import_module(module.name)).values():
             if isinstance(value, list):

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-import linecache
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tack.conformance.case import BOTH_MODES, PLAIN_MODE, Arguments, Case, Subject, Trial
 from tack.conformance.operands import COUNT
+from tack.conformance.sources import define
 from tack.conformance.uses import Use
-from tack.frontend.intrinsics import intrinsic
 from tack.ir import OPS, SCALARS, DType, f32, f64, i16, i32, i64, u8, u32, u64
 
 _MOST_FAULTS_SHOWN = 12
@@ -80,14 +78,14 @@ class _Batch(Trial):
         return array, self._heights[array] - 1
 
     def source(self) -> str:
-        lines = [f"def operations({', '.join(self._heights)}):", f"    for i in range({self._results[0][0]}.shape[1]):"]
+        lines = [f"def generated({', '.join(self._heights)}):", f"    for i in range({self._results[0][0]}.shape[1]):"]
         for use, places, (out, out_row) in zip(self._uses, self._operands, self._results, strict=True):
             operands = [f"{array}[{row}, i]" for array, row in places]
             if use.constant:
                 position, value = use.constant
-                operands[position] = f"type_{use.operands[position]}({value!r})"
+                operands[position] = f"{use.operands[position]}({value!r})"
             if OPS[use.code].bind_meaning:
-                operands.append(f"type_{use.result}")
+                operands.append("boolean" if use.result.is_bool else use.result.name)
             lines.append(f"        {out}[{out_row}, i] = op_{use.code}({', '.join(operands)})")
         return "\n".join(lines) + "\n"
 
@@ -114,20 +112,4 @@ class _Batch(Trial):
 
 def _case(name: str, uses: Sequence[Use], modes: tuple[bool, ...]) -> Case:
     batch = _Batch(uses, modes)
-    return Case(name, _define(f"<{name}>", batch.source()), [batch])
-
-
-def _define(file: str, source: str) -> Callable[..., Any]:
-    """Define a function whose source the frontend can find, as a notebook does."""
-    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    names = dict(_vocabulary())
-    exec(compile(source, file, "exec"), names)
-    function: Callable[..., Any] = names["operations"]
-    return function
-
-
-@functools.cache
-def _vocabulary() -> dict[str, Any]:
-    operations = {f"op_{code}": intrinsic(code) for code, spec in OPS.items() if spec.overloads}
-    types = {f"type_{dtype}": dtype for dtype in SCALARS}
-    return {"__name__": __name__, "inf": math.inf, "nan": math.nan, **operations, **types}
+    return Case(name, define(name, batch.source()), [batch])
