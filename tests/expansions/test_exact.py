@@ -1,0 +1,53 @@
+"""The expansions of exact ops give the very bits that the op table means."""
+
+import numpy as np
+import pytest
+
+from tack.ir import OPS, meaning_of
+
+from .running import OVERLOADS, label, run
+from .samples import SCALE, operands
+
+EXACT = [overload for overload in OVERLOADS if not (OPS[overload[0]].ulps and overload[2].is_float)]
+EITHER_ZERO = ("min", "max", "minimum", "maximum")
+QUICK = ("floordiv-i32", "mod-f32", "to_int-f32-i32")
+
+
+def check(device, overload, count):
+    code, dtypes, result = overload
+    arrays, domain = operands(code, dtypes, count), OPS[code].domain
+    if domain:
+        defined = [domain(result, *case) for case in zip(*arrays, strict=True)]
+        arrays = [array[defined] for array in arrays]
+    with np.errstate(all="ignore"):
+        expected = np.array(list(map(meaning_of(code, result, {}), *arrays)), result.numpy_dtype)
+    actual = run(device, overload, arrays)
+    right = actual == expected
+    if result.is_float:
+        right &= (np.signbit(actual) == np.signbit(expected)) | (code in EITHER_ZERO)
+        right |= np.isnan(actual) & np.isnan(expected)
+    wrong = [([array[i] for array in arrays], actual[i], expected[i]) for i in np.flatnonzero(~right)[:5]]
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    "overload",
+    [pytest.param(each, marks=[pytest.mark.quick] if label(each) in QUICK else []) for each in EXACT],
+    ids=label,
+)
+def test_from_required_ops_alone(overload):
+    check("minimal", overload, 100 * SCALE)
+
+
+@pytest.mark.parametrize("device", ["fused", "unfused"])
+@pytest.mark.parametrize(
+    "overload",
+    [
+        each
+        for each in EXACT
+        if each[0] in ("fma", "fmod", "remainder", "mod", "floordiv", "ldexp") and each[2].is_float
+    ],
+    ids=label,
+)
+def test_long_float_expansions_on_many_operands(overload, device):
+    check(device, overload, 5000 * SCALE)
