@@ -16,6 +16,8 @@ from tack.conformance.uses import Use
 from tack.ir import OPS, SCALARS, DType, f32, f64, i16, i32, i64, u8, u32, u64
 
 _MOST_FAULTS_SHOWN = 12
+#: Debug mode changes no arithmetic, and a check on each of so many accesses is slow to compile.
+_ALSO_IN_DEBUG_MODE = ("arithmetic.i32", "arithmetic.f32", "conversions.basic")
 #: Conversions share a kernel with those that need the same kinds of optional type.
 _OPTIONAL_TYPES = {"i8": "narrow", "u8": "narrow", "i16": "narrow", "u16": "narrow", "i64": "wide", "u64": "wide"}
 
@@ -28,7 +30,7 @@ def operation_cases() -> Iterator[Case]:
             use = Use(code, operands, result)
             batches.setdefault(_batch_name(use), []).append(use)
     for name, uses in batches.items():
-        yield _case(f"ops.{name}", uses, BOTH_MODES)
+        yield _case(f"ops.{name}", uses, BOTH_MODES if name in _ALSO_IN_DEBUG_MODE else PLAIN_MODE)
     for dtype in (u8, i16, i32, u32, i64, u64, f32, f64):
         yield _case(f"ops.with_constants.{dtype}", list(_uses_with_constants(dtype)), PLAIN_MODE)
 
