@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tack.ir import ArrayType, Builder, Op, i32, identity_of, integer_type
 from tack.passes.grid.geometry import shared_among_group
-from tack.passes.grid.integers import Integer, floor_power_of_two, log2
+from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.reductions import carrier
 
 #: The most copies of each bin. Neighbouring threads use different copies, so that they do not wait for each other.
@@ -63,9 +63,9 @@ class Bins:
         builder = self._builder
         with shared_among_group(self._size, self._group_size) as element:
             total = builder.emit("var", self._identity())
-            with builder.counted(self._copies.op, "copy") as step:
+            with counted(self._copies, "copy", unroll=4) as step:
                 # Each thread starts at its own copy, or they would all read from one bank of shared memory.
-                place = (element << self._copy_bits) + ((self._own_copy + Integer(builder, step)) & (self._copies - 1))
+                place = (element << self._copy_bits) + ((self._own_copy + step) & (self._copies - 1))
                 value = builder.emit("load", self._bins, place.op)
                 builder.emit("set", total, builder.emit(self._operator, builder.emit("get", total), value))
             value = builder.cast(builder.emit("get", total), self._array.dtype)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 
 from tack.ir import Block, Builder, Op, Rewriter, i64
 from tack.passes.grid.axes import Axes
-from tack.passes.grid.integers import Integer, log2
+from tack.passes.grid.integers import Integer, counted, log2
 from tack.passes.grid.jam import Jam
 from tack.passes.grid.stage import ParallelStage
 from tack.passes.grid.tiling import Tiling
@@ -117,5 +117,5 @@ def _one_by_one(cut: _Cut, tiles: Integer, alone: bool) -> Iterator[Op]:
     assert 1 in (cut.lanes, cut.runs), "the iterations of a tile must be evenly spaced"
     in_tile = slot < tiles
     start = cut.tile_start(slot.min(tiles)).where(in_tile, left_over)
-    with builder.counted(Integer.constant(builder, cut.size, slot.op.dtype).where(in_tile, 1).op, "step") as step:
-        yield (start + Integer(builder, step) * cut.interleaved).op
+    with counted(Integer.constant(builder, cut.size, slot.op.dtype).where(in_tile, 1), "step", unroll=1) as step:
+        yield (start + step * cut.interleaved).op

@@ -1,8 +1,11 @@
 """Which thread runs which iterations: the host's half, which sizes the grid, and the device's, which walks it.
 
 A group is a row of threads. The bits of a thread's number are dealt out among the loop's axes at run time, so one
-stage suits a square, a column of short rows and a few long ones, with shifts and masks alone. Where a count needs more
-groups than the grid may have, threads step through it by the size of the grid.
+stage suits a square, a column of short rows and a few long ones, with shifts and masks alone.
+
+A thread normally has one iteration, and a loop too large for the grid takes several launches. A loop around the body
+would do that too, but compilers then hoist its addresses and run out of registers for its loads. Only where the groups
+must be few, because each leaves a result, do threads step through the loop by the size of the grid.
 """
 
 from __future__ import annotations
@@ -10,12 +13,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tack.ir import Builder, Op, i32, i64, parameter
-from tack.passes.grid.integers import Integer, log2
+from tack.ir import Builder, DType, Op, i32, i64, parameter
+from tack.passes.grid.integers import Integer, counted, log2
 
 #: How many of a group's threads lie along x when both it and the other axes are long.
 PREFERRED_WIDTH = 128
+
+
+class Launch(NamedTuple):
+    """The groups along x, y and z, and the arguments for `Geometry.parameters`."""
+
+    groups: list[Integer]
+    arguments: list[Op]
 
 
 @dataclass(frozen=True)
@@ -26,51 +37,77 @@ class Geometry:
     #: The greatest count of each axis.
     limits: Sequence[int]
     max_groups: Sequence[int]
-    #: For a stage whose groups each leave a result, the most groups in all.
+    #: For a stage whose groups each leave a result, the most groups in all. It is launched once.
     most_groups: int | None = None
 
-    def shape_parameters(self) -> list[Op]:
-        """Make the parameters by which a stage learns how many bits of a thread's number go to y and to z."""
-        return [parameter(f"{axis}_bits", i32) for axis in "yz"[: len(self.limits) - 1]]
-
-    def size_grid(self, builder: Builder, counts: Sequence[Op]) -> tuple[list[Integer], list[Op]]:
-        """On the host, compute the groups along x, y and z, and the arguments for `shape_parameters`."""
-        lengths = [Integer(builder, count).to(i64) for count in counts]
-        outer_bits = self._deal_bits(builder, lengths)
-        groups: list[Integer] = []
-        room = Integer.constant(builder, self.most_groups, i64) if self.most_groups else None
-        for axis, (length, bits) in enumerate(zip(lengths, self._all_bits(builder, outer_bits), strict=True)):
-            wanted = (((length - 1) >> bits) + 1).max(1)
-            if self._may_exceed_grid(axis):
-                wanted = wanted.min(self.max_groups[axis])
-            if room:
-                room = room // groups[-1] if groups else room
-                wanted = wanted.min(room)
-            groups.append(wanted)
-        groups += [Integer.constant(builder, 1, i64) for _ in self.max_groups[len(groups) :]]
-        return groups, [bits.to(i32).op for bits in outer_bits]
+    def parameters(self) -> list[Op]:
+        """Make a stage's parameters: the bits of a thread's number for y and z, then where a launch's groups start."""
+        bits = [parameter(f"{name}_bits", i32) for name in "yz"[: len(self.limits) - 1]]
+        return bits + [parameter(f"{'xyz'[axis]}_start", self._position_type(axis)) for axis in self._split_axes]
 
     @contextmanager
-    def iterations(self, builder: Builder, counts: Sequence[Op], shape: Sequence[Op]) -> Iterator[list[Op]]:
-        """On the device, add ops that run for each of this thread's iterations, whose indices this gives."""
-        all_bits = self._all_bits(builder, [Integer(builder, bits) for bits in shape])
-        rest, places = Integer.position(builder, "thread_id"), []
-        for bits in all_bits[:-1]:
-            above = rest >> bits
-            places.append(rest - (above << bits))
-            rest = above
-        places.append(rest)
+    def launches(self, builder: Builder, counts: Sequence[Op]) -> Iterator[Launch]:
+        """On the host, add ops that run for each launch that the counts take."""
+        lengths = [Integer(builder, count).to(i64) for count in counts]
+        outer_bits = self._deal_bits(builder, lengths)
+        all_bits = self._all_bits(builder, outer_bits)
+        groups = [(((length - 1) >> bits) + 1).max(1) for length, bits in zip(lengths, all_bits, strict=True)]
+        if self.most_groups:
+            groups = self._few_groups(Integer.constant(builder, self.most_groups, i64), groups)
+        groups += [Integer.constant(builder, 1, i64) for _ in self.max_groups[len(groups) :]]
+        arguments = [bits.to(i32).op for bits in outer_bits]
         with ExitStack() as nest:
-            indices = [
-                nest.enter_context(self._along(axis, Integer(builder, counts[axis]), places[axis], all_bits[axis]))
-                for axis in reversed(range(len(counts)))
-            ]
+            for axis in self._split_axes:
+                most = Integer.constant(builder, self.max_groups[axis], i64)
+                start = nest.enter_context(_stepping(Integer.constant(builder, 0, i64), groups[axis], most))
+                groups[axis] = (groups[axis] - start).min(most)
+                arguments.append(start.to(self._position_type(axis)).op)
+            yield Launch(groups, arguments)
+
+    @contextmanager
+    def iterations(self, builder: Builder, counts: Sequence[Op], parameters: Sequence[Op]) -> Iterator[list[Op]]:
+        """On the device, add ops that run for each of this thread's iterations, whose indices this gives."""
+        given = [Integer(builder, param) for param in parameters]
+        all_bits = self._all_bits(builder, given[: len(counts) - 1])
+        starts = dict(zip(self._split_axes, given[len(counts) - 1 :], strict=True))
+        places = _split_bits(Integer.position(builder, "thread_id"), all_bits)
+        indices = []
+        with ExitStack() as nest:
+            for axis in reversed(range(len(counts))):
+                dtype, bits = self._position_type(axis), all_bits[axis]
+                count = Integer(builder, counts[axis]).to(dtype)
+                group = Integer.position(builder, "group_id", axis).to(dtype) + starts.get(axis, 0)
+                position = (group << bits) + places[axis]
+                nest.enter_context(builder.when(position < count))
+                if self.most_groups:
+                    stride = Integer.position(builder, "group_count", axis).to(dtype) << bits
+                    position = nest.enter_context(_stepping(position, count, stride))
+                indices.append(position.to(counts[axis].dtype).op)
             yield indices[::-1]
+
+    @property
+    def _width(self) -> int:
+        return self.group_size if len(self.limits) == 1 else min(self.group_size, PREFERRED_WIDTH)
+
+    @property
+    def _split_axes(self) -> list[int]:
+        """The axes that may need more groups than one launch can have."""
+        axes = () if self.most_groups else range(len(self.limits))
+        return [axis for axis in axes if self.limits[axis] > self.max_groups[axis] * (1 if axis else self._width)]
+
+    def _position_type(self, axis: int) -> DType:
+        # Neither a padding thread's position nor the size of the grid is more than a group past the count.
+        return i32 if self.limits[axis] + self.group_size <= i32.max else i64
+
+    def _few_groups(self, room: Integer, wanted: Sequence[Integer]) -> list[Integer]:
+        groups: list[Integer] = []
+        for count, most in zip(wanted, self.max_groups, strict=False):
+            room = room // groups[-1] if groups else room
+            groups.append(count.min(room.min(most)))
+        return groups
 
     def _deal_bits(self, builder: Builder, lengths: Sequence[Integer]) -> list[Integer]:
         """Give y and z the bits that they can use, of those that x can spare."""
-        if len(lengths) == 1:
-            return []
         spare = Integer.constant(builder, log2(self.group_size), i64)
         taken = lengths[0].bits_to_number().min(log2(self._width))
         dealt = []
@@ -88,42 +125,31 @@ class Geometry:
             x_bits = x_bits - bits
         return [x_bits, *outer_bits]
 
-    @property
-    def _width(self) -> int:
-        return self.group_size if len(self.limits) == 1 else min(self.group_size, PREFERRED_WIDTH)
 
-    def _may_exceed_grid(self, axis: int) -> bool:
-        return self.limits[axis] > self.max_groups[axis] * (self._width if axis == 0 else 1)
+@contextmanager
+def shared_among_group(count: Integer, group_size: int, unroll: int = 1) -> Iterator[Integer]:
+    """Add ops that one of the group's threads runs for each number below a count, which this gives."""
+    thread = Integer.position(count.builder, "thread_id")
+    with counted((count - thread + (group_size - 1)) >> log2(group_size), "turn", unroll) as turn:
+        yield turn * group_size + thread
 
-    @contextmanager
-    def _along(self, axis: int, count: Integer, place: Integer, bits: Integer | int) -> Iterator[Op]:
-        builder, index_type = count.builder, count.op.dtype
-        # Neither a padding thread's position nor the size of the grid is more than a group past the count.
-        dtype = i32 if self.limits[axis] + self.group_size <= i32.max else i64
-        count = count.to(dtype)
-        first = (Integer.position(builder, "group_id", axis).to(dtype) << bits) + place
-        with builder.when(first < count):
-            if not self.most_groups and not self._may_exceed_grid(axis):
-                yield first.to(index_type).op
-                return
-            stride = Integer.position(builder, "group_count", axis).to(dtype) << bits
-            cell = builder.emit("var", first.op)
-            with builder.loop():
-                position = Integer(builder, builder.emit("get", cell))
-                yield position.to(index_type).op
-                with builder.when(count - stride <= position):
-                    builder.emit("break")
-                builder.emit("set", cell, (position + stride).op)
+
+def _split_bits(number: Integer, widths: Sequence[Integer | int]) -> list[Integer]:
+    fields = []
+    for bits in widths[:-1]:
+        fields.append(number & ((Integer.constant(number.builder, 1) << bits) - 1))
+        number = number >> bits
+    return [*fields, number]
 
 
 @contextmanager
-def shared_among_group(count: Integer, group_size: int) -> Iterator[Integer]:
-    """Add ops that one of the group's threads runs for each number below a count, which this gives."""
-    builder = count.builder
-    cell = builder.emit("var", builder.emit("thread_id", axis=0))
+def _stepping(first: Integer, stop: Integer, stride: Integer) -> Iterator[Integer]:
+    """Add ops that run for each of `range(first, stop, stride)`, which is not empty. No sum goes past `stop`."""
+    builder = first.builder
+    cell = builder.emit("var", first.op)
     with builder.loop():
-        number = Integer(builder, builder.emit("get", cell))
-        with builder.when(count <= number):
+        position = Integer(builder, builder.emit("get", cell))
+        yield position
+        with builder.when(stop - stride <= position):
             builder.emit("break")
-        yield number
-        builder.emit("set", cell, (number + group_size).op)
+        builder.emit("set", cell, (position + stride).op)

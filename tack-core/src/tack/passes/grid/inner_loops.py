@@ -11,9 +11,12 @@ from dataclasses import replace
 
 from tack.ir import Effect, Op, Rewriter, Target, effect
 from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
-from tack.passes.grid.integers import Integer, log2
+from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
+
+#: The backend's compiler unrolls a light loop further, to this `weight` but no more than this many times.
+UNROLLED_WEIGHT, MOST_UNROLLING = 256, 4
 
 
 def widen_inner_loops(stage: ParallelStage, target: Target) -> ParallelStage:
@@ -75,15 +78,17 @@ class _Widener(Rewriter):
 
     def _unroll(self, loop: Op, count: Integer, lanes: int, wide: dict[Op, list[Op]]) -> None:
         builder, body = self.builder, loop.regions[0]
+        unroll = min(floor_power_of_two(UNROLLED_WEIGHT // (lanes * weight(body.ops, self._target))), MOST_UNROLLING)
         count = count.max(0)
         runs = count >> log2(lanes)
-        for stride in dict.fromkeys(stride for strides in wide.values() for stride in strides):
+        strides = dict.fromkeys(stride for needed in wide.values() for stride in needed)
+        for stride in strides:
             runs = runs.where((Integer(builder, stride) & (lanes - 1)) < 1, 0)
 
-        with builder.counted(runs.op, "run") as run:
+        with counted(runs, "run", unroll) as run:
             packs = {}
             for lane in range(lanes):
-                self.values[body.params[0]] = (Integer(builder, run) * lanes + lane).op
+                self.values[body.params[0]] = (run * lanes + lane).op
                 for op in body.ops:
                     if op not in wide:
                         self.inline([op])
@@ -93,6 +98,6 @@ class _Widener(Rewriter):
                     self.values[op] = builder.emit("lane", packs[op], lane=lane)
 
         done = runs * lanes
-        with builder.counted((count - done).op, body.params[0].attrs["name"]) as trip:
-            self.values[body.params[0]] = (done + Integer(builder, trip)).op
+        with counted(count - done, body.params[0].attrs["name"], lanes if strides else 1) as trip:
+            self.values[body.params[0]] = (done + trip).op
             self.inline(body.ops)

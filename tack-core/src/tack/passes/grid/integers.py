@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tack.ir import Builder, DType, Op, i32
+from tack.ir import Block, Builder, DType, Op, i32, parameter
 
 
 def floor_power_of_two(number: int) -> int:
@@ -39,7 +41,9 @@ class Integer:
 
     def to(self, dtype: DType) -> Integer:
         """Convert to a type that holds the value."""
-        return Integer(self.builder, self.builder.cast(self.op, dtype))
+        if self.op.type is dtype:
+            return self
+        return Integer(self.builder, self.builder.emit("cast", self.op, type=dtype, exact=True))
 
     def min(self, other: Integer | int) -> Integer:
         """Return the lesser of the two."""
@@ -93,3 +97,13 @@ class Integer:
 
     def _operand(self, other: Integer | int) -> Op:
         return other.to(self.op.dtype).op if isinstance(other, Integer) else self.builder.const(other, self.op.dtype)
+
+
+@contextmanager
+def counted(count: Integer, name: str, unroll: int) -> Iterator[Integer]:
+    """Add ops to a new `for`, whose index this gives. Left to themselves, compilers unroll up to 16 times."""
+    builder = count.builder
+    block = Block((parameter(name, count.op.dtype, builder.location),))
+    builder.nest("for", [count.op], [block], {"unroll": unroll})
+    with builder.into(block):
+        yield Integer(builder, block.params[0])

@@ -51,10 +51,10 @@ class SpreadStage:
 
     def launch(self, builder: Builder, args: Sequence[Op]) -> None:
         """In `main`, launch the stages."""
-        scratch = self._scratch
-        groups, shape = self._geometry.size_grid(builder, self._stage.on_host(builder, args, self._stage.counts[::-1]))
-        loop, *finish = self.functions
-        builder.emit("launch_grid", *(count.op for count in groups), *args, *scratch, *shape, entry=loop.name)
+        (loop, *finish), scratch = self.functions, self._scratch
+        counts = self._stage.on_host(builder, args, self._stage.counts[::-1])
+        with self._geometry.launches(builder, counts) as (groups, placing):
+            builder.emit("launch_grid", *(count.op for count in groups), *args, *scratch, *placing, entry=loop.name)
         if finish:
             one = builder.const(1, i64)
             partials = [*scratch, (groups[0] * groups[1] * groups[2]).to(i32).op] if scratch else []
@@ -62,8 +62,8 @@ class SpreadStage:
 
     def _loop_stage(self) -> Function:
         stage = self._stage
-        partials, shape = self._partial_parameters(written=True), self._geometry.shape_parameters()
-        thread = _Thread(stage, [*partials, *shape])
+        partials, placing = self._partial_parameters(written=True), self._geometry.parameters()
+        thread = _Thread(stage, [*partials, *placing])
         builder = thread.builder
         shared = self._combiner.allocate(builder)
         thread.inline(stage.before)
@@ -74,7 +74,7 @@ class SpreadStage:
             bins.clear()
         if thread.bins:
             builder.emit("barrier")
-        with self._geometry.iterations(builder, thread.mapped(reversed(stage.counts)), shape) as indices:
+        with self._geometry.iterations(builder, thread.mapped(reversed(stage.counts)), placing) as indices:
             thread.values.update(zip(reversed(stage.indices), indices, strict=True))
             thread.inline(stage.body.ops)
         if thread.bins:
@@ -98,7 +98,7 @@ class SpreadStage:
         shared = self._combiner.allocate(builder)
         totals = self._totals(builder)
         if partials:
-            with shared_among_group(Integer(builder, count), self._group_size) as group:
+            with shared_among_group(Integer(builder, count), self._group_size, unroll=8) as group:
                 for (cell, total), array in zip(totals.items(), partials, strict=True):
                     total.include(builder.cast(builder.emit("load", array, group.op), cell.dtype))
         results = self._combiner.combine(builder, shared, list(totals.values()))

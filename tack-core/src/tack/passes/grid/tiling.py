@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from tack.analysis.polynomials import ZERO
 from tack.ir import Op, Target, effect, is_access
@@ -52,7 +53,7 @@ def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
 def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[Op], most: int) -> Tiling:
     assert target.grid
     loads = {op for loop in loops for op in loop.regions[0].walk() if op.code == "load"}
-    lightest = min(weight(loop.regions[0].ops, target) for loop in loops)
+    lightest = min(weight(filterfalse(_is_index_arithmetic, loop.regions[0].ops), target) for loop in loops)
     sharers = []
     for index in stage.indices[-2:]:
         in_step = all(index not in axes.of(loop) | axes.control(loop) for loop in loops)
@@ -63,6 +64,10 @@ def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[O
     rows, runs = [1, *sharers][-2:]
     least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
     return Tiling(LOOPING_GROUP, runs=runs, rows=rows, least_iterations=least)
+
+
+def _is_index_arithmetic(op: Op) -> bool:
+    return op.code in ("cast", "add", "sub", "mul") and op.dtype.is_integer
 
 
 def _for_streaming(stage: ParallelStage, axes: Axes, target: Target, most: int) -> Tiling:
