@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from tack.ir import DType, as_dtype
+from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
 
 class Definition:
     """A Python function, with the text of its file as it was when the function was decorated."""
 
     __name__: str
+    #: How many iterations make a group, in a kernel's loops that use workgroups.
+    workgroup = DEFAULT_WORKGROUP
 
     def __init__(self, function: Callable[..., Any]) -> None:
         plain = function.py_func if isinstance(function, Definition) else inspect.unwrap(function)

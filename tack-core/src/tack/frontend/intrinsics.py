@@ -97,6 +97,12 @@ def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     return np.where(condition, if_true, if_false)[()]
 
 
+def require(condition: Any, message: str) -> None:
+    """Refuse a call of one of Tack's own functions. In a kernel the condition is a constant, and this a CompileError."""
+    if not condition:
+        raise ValueError(message)
+
+
 def dtype_of(value: Any) -> DType:
     """Return the type of a scalar. In a kernel this is a constant, so generic code can branch on it for free."""
     return as_dtype(np.result_type(value))

@@ -43,8 +43,8 @@ class LoweredKernel:
     warnings: list[tuple[Location, str]]
 
 
-def lower_kernel(definition: Definition, signature: Signature) -> LoweredKernel:
-    """Lower a kernel, or raise CompileError."""
+def lower_kernel(definition: Definition, signature: Signature, arguments: Sequence[Any] = ()) -> LoweredKernel:
+    """Lower a kernel, or raise CompileError. `arguments` are the call's own, for what it captures from objects."""
     try:
         with contextlib.suppress(MarkedParallel):
             return _lower_kernel(definition, signature, explicit=False)

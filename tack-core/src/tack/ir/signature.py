@@ -44,14 +44,33 @@ class ArrayArgument:
     aligned: bool = False
     #: The first leaf that is the very same view, if there is an earlier one.
     same_as: int | None = None
+    #: The shape of its elements, if they are vectors or matrices. These are the last of its `rank` axes.
+    element_shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ImageArgument:
+    """The texels of a texture, in the form that a device's hardware samples."""
 
 
 @dataclass(frozen=True, slots=True)
 class TupleArgument:
-    """A tuple. A named one has `fields`."""
+    """A tuple. A named one has `fields`. With `is_tensor` it is a vector of numbers, or a matrix of such rows."""
 
     items: tuple[Argument, ...]
     fields: tuple[str, ...] = ()
+    is_tensor: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectArgument:
+    """An instance of a device class, by the attributes that are read at each call: those that hold leaves.
+
+    A kernel captures any other attribute that it uses, as it would a global's.
+    """
+
+    items: tuple[Argument, ...]
+    fields: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +80,8 @@ class ConstantArgument:
     value: object
 
 
-Leaf: TypeAlias = ScalarArgument | ArrayArgument
-Argument: TypeAlias = ScalarArgument | ArrayArgument | TupleArgument | ConstantArgument
+Leaf: TypeAlias = ScalarArgument | ArrayArgument | ImageArgument
+Argument: TypeAlias = Leaf | TupleArgument | ObjectArgument | ConstantArgument
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +99,7 @@ class Signature:
 
 def _leaves(arguments: Iterable[Argument]) -> Iterator[Leaf]:
     for argument in arguments:
-        if isinstance(argument, TupleArgument):
+        if isinstance(argument, TupleArgument | ObjectArgument):
             yield from _leaves(argument.items)
         elif not isinstance(argument, ConstantArgument):
             yield argument
@@ -90,7 +109,8 @@ class Source(NamedTuple):
     """Where a parameter of `main` comes from.
 
     `value` is a scalar leaf, converted to the parameter's type. `data` points to the element of an array leaf whose
-    indices are all 0. An `extent` or a `stride` is an i64, in elements. The `journal` belongs to no leaf.
+    indices are all 0, or is the device's handle of an image. An
+    `extent` or a `stride` is an i64, in elements. The `journal` belongs to no leaf.
     """
 
     field: Literal["value", "data", "extent", "stride", "journal"]

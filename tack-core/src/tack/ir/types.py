@@ -117,14 +117,14 @@ class CellType:
         return f"cell<{self.dtype}>"
 
 
-Space: TypeAlias = Literal["global", "shared", "local"]
+Space: TypeAlias = Literal["global", "shared", "local", "image"]
 
 
 @dataclass(frozen=True, slots=True)
 class ArrayType:
     """Memory that takes `rank` indices. Backends see rank 1 alone: an offset in elements, which may be negative.
 
-    A bool element is one byte. Any byte but zero loads as true.
+    A bool element is one byte. Any byte but zero loads as true. An image is a parameter that only `sample` reads.
     """
 
     dtype: DType

@@ -35,8 +35,9 @@ def verify(subject: Module | Function, target: Target | None = None, after: str 
 @dataclass(frozen=True)
 class _Context:
     innermost_loop: str | None = None
-    #: Inside a `parallel`, the values that were defined outside it.
+    #: Inside a `parallel` or `threads`, the values that were defined outside it.
     shared: frozenset[Op] | None = None
+    in_group: bool = False
 
 
 class _Verifier:
@@ -90,14 +91,17 @@ class _Verifier:
         expect(op.code != "param", "stands among the ops of a region")
         if OPS[op.code].effect is Effect.JUMPS:
             expect(op is region.ops[-1], "is not the last op of its region")
-            expect(context.innermost_loop is not None, "is outside any loop")
+            expect(context.innermost_loop not in (None, "threads"), "is outside any loop")
             expect(op.code != "break" or context.innermost_loop != "parallel", "leaves a parallel loop")
         elif op.code == "result":
             expect(op is self._function.body.ops[-1], "is not the last op of its function")
         elif op.code == "parallel":
             expect(context.shared is None, "is inside another")
             self._reductions(op)
-        elif op.code in ("set", "reduce"):
+        elif op.code in ("threads", "barrier"):
+            in_group = context.in_group or (op.code == "barrier" and self._function.workgroup is not None)
+            expect(in_group, "is outside a workgroup loop, or inside 'threads'")
+        elif op.code in ("set", "reduce") and not op.args[0].attrs.get("per_thread"):
             outer = context.shared is not None and op.args[0] in context.shared
             expect(
                 outer == (op.code == "reduce"), "is wrong here: a parallel loop reduces outer cells and sets its own"
@@ -106,15 +110,15 @@ class _Verifier:
     def _reductions(self, loop: Op) -> None:
         uses: dict[Op, set[str | None]] = {}
         for op in loop.regions[0].walk():
-            if op.args and isinstance(op.args[0].type, CellType):
+            if op.args and isinstance(op.args[0].type, CellType) and op.args[0] in self._visible:
                 uses.setdefault(op.args[0], set()).add(op.attrs.get("operator"))
         expect(all(len(kinds) == 1 for kinds in uses.values()), "uses a reduction's cell in two ways")
 
     def _regions_of(self, op: Op, context: _Context) -> None:
-        if op.code in ("for", "loop", "parallel"):
+        if op.code in ("for", "loop", "parallel", "threads"):
             context = replace(context, innermost_loop=op.code)
-        if op.code == "parallel":
-            context = replace(context, shared=frozenset(self._visible))
+        if op.code in ("parallel", "threads"):
+            context = replace(context, shared=frozenset(self._visible), in_group="workgroup" in op.attrs)
         for region in op.regions:
             self.op = op
             indices = [] if op.code == "if" else [count.type for count in op.args]

@@ -155,7 +155,7 @@ def _cast(out: Emitter, op: Op, operand: Op) -> Op | None:
         return None
     if source is result:
         return operand.args[0]
-    if source.bits > middle.bits and result.bits > middle.bits and result.is_float:
+    if source.bits > middle.bits and result.is_float:
         return None  # The narrow integer is the cheaper one to convert.
     return out.emit("cast", operand.args[0], type=result, **(op.attrs if keeps_value else {}))
 

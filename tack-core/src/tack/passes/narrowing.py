@@ -154,7 +154,9 @@ class _Narrower(Rewriter):
             for position, arg in enumerate(op.args)
         ]
         result_type = dtype if dtype and _is_wide(op) else op.dtype
-        attrs = {} if dtype and op.code != "table" else dict(op.attrs)
+        attrs = {} if dtype else dict(op.attrs)
+        if code == "table":
+            attrs["values"] = tuple(result_type(value).item() for value in op.attrs["values"])
         if code in _MAY_WRAP and result_type.is_integer:
             unwrapped = exact_result(op, operands)
             if unwrapped and unwrapped.fits(result_type) and all(map(Interval.fits, operands, (a.dtype for a in args))):

@@ -12,7 +12,7 @@ from typing import Any
 
 from tack.ir.ops.control import expect_combiner
 from tack.ir.table import Attributes, Effect, declare, expect, is_integer
-from tack.ir.types import ArrayType, DType, Type, i64
+from tack.ir.types import ArrayType, DType, Type, f32, i64
 
 
 def accessed_type(operands: Sequence[Any], attrs: Attributes, values: int) -> DType:
@@ -55,10 +55,24 @@ def _allocate(operands: Sequence[Any], attrs: Attributes, asked: Type | None) ->
     return asked
 
 
+def _sample(operands: Sequence[Any], attrs: Attributes, asked: Type | None) -> Type:
+    expect(tuple(operands) == (IMAGE, f32, f32, f32), "takes an image and three f32 coordinates")
+    return f32
+
+
+#: The type of a texture that hardware samples.
+IMAGE = ArrayType(f32, 1, "image")
+
+declare(
+    "sample",
+    "Interpolate an image trilinearly at x, y and z. Texel k has its centre at k + 0.5, and the edges extend outwards.",
+    _sample,
+    Effect.READS,
+)
 declare("extent", "The length of an array's `axis`. No backend sees it.", _extent, attributes=("axis",))
 declare(
     "allocate",
-    "A new array of constant `shape`, with undefined contents. A shared one is declared at the top of its stage.",
+    "A new array of constant `shape`, with undefined contents. A shared one stands at the top of its group's code.",
     _allocate,
     Effect.DECLARES,
     attributes=("shape",),
