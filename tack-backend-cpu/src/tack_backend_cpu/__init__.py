@@ -56,7 +56,7 @@ def tack_target(architecture: str | None, options: Mapping[str, Any]) -> Target:
 @hookimpl
 def tack_cache_target(target: Target) -> Any:
     """Name the compiler, its options, and the one fact about Python that the support library compiles in."""
-    return [llvmlite.__version__, compiler.OPTIMIZATION_LEVEL, list(compiler.PASSES), HEADER_BYTES]
+    return [llvmlite.__version__, repr(compiler.FOR_KERNELS), repr(compiler.FOR_SUPPORT), HEADER_BYTES]
 
 
 @hookimpl
@@ -73,7 +73,7 @@ def tack_compile(target: Target, source: str) -> bytes:
     from tack_backend_cpu.native import support_object
 
     machine = Machine.of(target)
-    return binaries.pack(support_object(machine), compiler.compile_object(machine, source))
+    return binaries.pack(support_object(machine), compiler.compile_object(machine, source, compiler.FOR_KERNELS))
 
 
 @hookimpl

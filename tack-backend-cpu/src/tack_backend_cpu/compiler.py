@@ -7,14 +7,24 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 
 import llvmlite.binding as llvm  # type: ignore[import-untyped]
 
 from tack_backend_cpu.machine import Machine, host_machine
 
-#: The code generator vectorizes, hoists and unrolls by itself, so these few passes match -O2 in a fraction of its time.
-PASSES = ("sroa", "simplify_cfg", "instruction_combine", "new_gvn", "simplify_cfg")
-OPTIMIZATION_LEVEL = 2
+
+class Effort(NamedTuple):
+    """How hard LLVM works: the passes over its IR, and the optimization level of its code generator."""
+
+    passes: tuple[str, ...]
+    level: int
+
+
+#: The backend vectorizes and hoists by itself, so these few passes match -O2 in a fraction of its time.
+FOR_KERNELS = Effort(("sroa", "simplify_cfg", "instruction_combine", "new_gvn", "simplify_cfg"), 2)
+#: Each process that compiles anything also compiles the support library, in which no loop is hot.
+FOR_SUPPORT = Effort(("sroa", "simplify_cfg"), 0)
 
 # JITLink lays an object out in one piece, so code reaches its constants by short offsets. Windows needs the old linker.
 _CONTIGUOUS = os.name != "nt"
@@ -25,20 +35,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
 
-def compile_object(machine: Machine, source: str) -> bytes:
+def compile_object(machine: Machine, source: str, effort: Effort) -> bytes:
     """Compile a module to a relocatable object."""
-    with _optimized(machine, source) as module:
-        return bytes(_target_machine(machine).emit_object(module))
+    with _optimized(machine, source, effort) as module:
+        return bytes(_target_machine(machine, effort.level).emit_object(module))
 
 
 def compile_assembly(machine: Machine, source: str) -> str:
     """Compile a module to assembly, for people."""
-    with _optimized(machine, source) as module:
-        return str(_target_machine(machine).emit_assembly(module))
+    with _optimized(machine, source, FOR_KERNELS) as module:
+        return str(_target_machine(machine, FOR_KERNELS.level).emit_assembly(module))
 
 
 @cache
-def _target_machine(machine: Machine) -> llvm.TargetMachine:
+def _target_machine(machine: Machine, level: int) -> llvm.TargetMachine:
     if machine.triple == host_machine().triple:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -50,27 +60,27 @@ def _target_machine(machine: Machine) -> llvm.TargetMachine:
     except RuntimeError:
         raise ValueError(f"this build of llvmlite cannot make code for {machine.triple}") from None
     relocation, code_model = ("pic", "small") if _CONTIGUOUS else ("default", "jitdefault")
-    return target.create_target_machine(machine.cpu, machine.features, OPTIMIZATION_LEVEL, relocation, code_model)
+    return target.create_target_machine(machine.cpu, machine.features, level, relocation, code_model)
 
 
 @contextmanager
-def _optimized(machine: Machine, source: str) -> Iterator[llvm.ModuleRef]:
+def _optimized(machine: Machine, source: str, effort: Effort) -> Iterator[llvm.ModuleRef]:
     # A context of its own takes the module's constants and types with it. The global one would keep them for ever.
     with LOCK, llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
-        target_machine = _target_machine(machine)
+        target_machine = _target_machine(machine, effort.level)
         module.triple = machine.triple
         module.data_layout = str(target_machine.target_data)
         module.verify()
-        _run_passes(module, target_machine)
+        _run_passes(module, target_machine, effort)
         yield module
 
 
-def _run_passes(module: llvm.ModuleRef, target_machine: llvm.TargetMachine) -> None:
+def _run_passes(module: llvm.ModuleRef, target_machine: llvm.TargetMachine, effort: Effort) -> None:
     manager = llvm.create_new_module_pass_manager()
     try:
-        for name in PASSES:
+        for name in effort.passes:
             getattr(manager, f"add_{name}_pass")()
-        options = llvm.create_pipeline_tuning_options(OPTIMIZATION_LEVEL)
+        options = llvm.create_pipeline_tuning_options(effort.level)
         with options, llvm.create_pass_builder(target_machine, options) as builder:
             manager.run(module, builder)
     finally:
@@ -90,7 +100,9 @@ class Library:
             builder.export_symbol(name)
         with LOCK:
             # An engine never forgets a library that it has linked, so each gets one of its own.
-            self._engine = llvm.create_lljit_compiler(_target_machine(host_machine()), use_jit_link=_CONTIGUOUS)
+            self._engine = llvm.create_lljit_compiler(
+                _target_machine(host_machine(), FOR_KERNELS.level), use_jit_link=_CONTIGUOUS
+            )
             self._tracker = builder.link(self._engine, "tack")
         self.addresses: dict[str, int] = {name: self._tracker[name] for name in exports}
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tack.ir import DType, Op
 from tack_backend_cpu.codegen.arithmetic import compute, fold_lanes
 from tack_backend_cpu.codegen.gang import Gang
-from tack_backend_cpu.codegen.memory import Place
+from tack_backend_cpu.codegen.places import Place
 from tack_backend_cpu.codegen.reductions import identity
 from tack_backend_cpu.codegen.types import from_memory, memory_type, to_memory
 from tack_backend_cpu.codegen.values import Values

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tack_backend_cpu.llvm_text import BIT, I32, I64, Code, Value, vector_of
+from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import Lanes
 
 
@@ -14,7 +15,7 @@ class Gang:
     Whenever anything but harmless arithmetic runs, at least one lane is active. So uniform code needs no mask.
     """
 
-    def __init__(self, code: Code, lanes: Lanes, mask_bits: int = 1) -> None:
+    def __init__(self, code: Code, machine: Machine, lanes: Lanes, mask_bits: int = 1) -> None:
         self.code = code
         self.lanes = lanes
         self.width = lanes.width
@@ -24,6 +25,7 @@ class Gang:
         # A mask is as wide as the data, where there are no mask registers: LLVM would pack a vector of bits into
         # bytes at the end of each block, and unpack it in the next.
         self._mask_element = f"i{mask_bits}"
+        self._register_lanes = machine.register_bits // mask_bits
         self._mask = code.variable(code.constant(-1, vector_of(self._mask_element, self.width)))
 
     @property
@@ -60,15 +62,16 @@ class Gang:
 
     def any_active(self) -> Value:
         """Tell whether a lane is active."""
-        return self._packed(self.active()).differs(0)
+        return self._packed(self.narrow(self._folded("or", self.mask))).differs(0)
 
     def all_active(self) -> Value:
         """Tell whether every lane is active."""
-        return self._packed(self.active()).equals(-1)
+        return self._packed(self.narrow(self._folded("and", self.mask))).equals(-1)
 
     def everywhere(self, condition: Value) -> Value:
         """Tell whether a condition holds in every active lane."""
-        return self._packed(self.blend(condition, True)).equals(-1)
+        failures = self.mask & ~self.widen(condition)
+        return self._packed(self.narrow(self._folded("or", failures))).equals(0)
 
     def last_active(self) -> Value | int:
         """Return the number of the highest active lane."""
@@ -101,8 +104,15 @@ class Gang:
             left.set(bits & (bits - 1))
             self.code.jump_if(left.get().equals(0), done)
 
+    def _folded(self, instruction: str, mask: Value) -> Value:
+        """Combine the halves of a mask until it is one register, which one instruction can test."""
+        while mask.lanes > self._register_lanes:
+            half = mask.lanes // 2
+            mask = mask.shuffle(range(half)).apply(instruction, mask.shuffle(range(half, 2 * half)))
+        return mask
+
     def _packed(self, bits: Value) -> Value:
-        return self.code.value(f"i{self.width}", f"bitcast {bits} to i{self.width}")
+        return self.code.value(f"i{bits.lanes}", f"bitcast {bits} to i{bits.lanes}")
 
     def _active_bits(self) -> Value:
         return self._packed(self.active()).resize(I64, signed=False)

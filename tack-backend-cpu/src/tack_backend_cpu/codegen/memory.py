@@ -3,66 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
 
 from tack.ir import Op
 from tack_backend_cpu.codegen.gang import Gang
-from tack_backend_cpu.codegen.shuffles import interleaved, transposed
+from tack_backend_cpu.codegen.places import Place
+from tack_backend_cpu.codegen.shuffles import interleaved
+from tack_backend_cpu.codegen.tiles import Tiles
 from tack_backend_cpu.codegen.types import from_memory, memory_type, to_memory
 from tack_backend_cpu.codegen.values import Values
 from tack_backend_cpu.llvm_text import I32, I64, VOID, Value, Variable, bits_of, literal, vector_of
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import is_dense
-
-#: A tile takes a cache line from each row, in pieces within which shuffles are cheap.
-_TILE_BITS, _PIECE_BITS = 512, 128
-
-
-class Place:
-    """The elements that the lanes of one access touch."""
-
-    def __init__(self, op: Op, values: Values, gang: Gang) -> None:
-        self._array, self._index = op.args[:2]
-        self._values = values
-        self._gang = gang
-        self.pattern = gang.lanes.pattern(op)
-        self.element = memory_type(self._array.dtype)
-        self.type = vector_of(self.element, gang.width)
-        #: Whether each lane has its own copy of the array. Those copies are interleaved, element by element.
-        self.is_private = not gang.uniformity.is_uniform(self._array)
-
-    def at(self, offset: Value) -> Value:
-        """Return the address of an offset, or of a vector of them."""
-        return self._values.scalar(self._array).offset(self.element, offset)
-
-    def first(self) -> Value:
-        """Return lane 0's address, for an index that is uniform or strided."""
-        base = self._unwrapped(self._values.base(self._index))
-        return self.at(base * self._gang.width if self.is_private else base)
-
-    def stride(self) -> Value:
-        """Return the distance in elements between lanes, for an index that is strided."""
-        return self._unwrapped(self._values.stride(self._index))
-
-    def _unwrapped(self, wide: Value) -> Value:
-        return wide if self._gang.uniformity.of(self._index).exact else wide.resize(I32).resize(I64)
-
-    def offsets(self) -> Value:
-        """Return every lane's offset."""
-        width = self._gang.width
-        offsets = self._values.vector(self._index, width)
-        if self.is_private:
-            return offsets.resize(I32) * width + self._gang.code.constants(range(width), I32)
-        return offsets
-
-    def guesses(self) -> Iterator[Value | None]:
-        """Branch on whether the likely stride holds. Yield lane 0's address in the branch where it does, then None."""
-        gang, offsets = self._gang, self.offsets()
-        assert self.pattern.stride is not None
-        steps = gang.code.constants([lane * self.pattern.stride for lane in range(gang.width)], offsets.element)
-        first = offsets.extract(0)
-        for holds in gang.code.branches(gang.everywhere(offsets.equals(first.splat(gang.width) + steps))):
-            yield self.at(first) if holds else None
 
 
 class Memory:
@@ -73,6 +24,7 @@ class Memory:
         self._gang = gang
         self._code = gang.code
         self._machine = machine
+        self._tiles = Tiles(values, gang, machine)
         #: The stores of groups that have been reached.
         self._waiting: set[Op] = set()
 
@@ -80,7 +32,7 @@ class Memory:
         """Write a `load`."""
         place = Place(op, self._values, self._gang)
         loop = self._gang.lanes.tiled.get(op) if self._gang.full else None
-        loaded = self._load_through_tile(place, loop) if loop else self._load(place)
+        loaded = self._tiles.load(place, loop) if loop else self._load(place)
         # Unwritten stack memory is undefined to LLVM, in a way that would spread from a lane to its whole gang.
         return from_memory(loaded.freeze() if place.is_private else loaded, op.dtype)
 
@@ -114,8 +66,9 @@ class Memory:
         elif place.pattern.kind == "strided":
             self._store_strided(place, place.first(), value)
         elif place.pattern.kind == "guessed":
-            for first in place.guesses():
-                if first:
+            right, first = place.guess()
+            for holds in self._code.branches(right):
+                if holds:
                     self._store_strided(place, first, value)
                 else:
                     self._scatter(place, value, unrolled=False)
@@ -130,8 +83,9 @@ class Memory:
         if place.pattern.kind == "scattered":
             return self._gather(place)
         result = Variable(self._code, place.type)
-        for first in place.guesses():
-            result.set(self._load_strided(place, first) if first else self._load_one_by_one(place))
+        right, first = place.guess()
+        for holds in self._code.branches(right):
+            result.set(self._load_strided(place, first) if holds else self._load_one_by_one(place))
         return result.get()
 
     def _load_strided(self, place: Place, first: Value) -> Value:
@@ -158,31 +112,7 @@ class Memory:
             lowest = min(0, (width - 1) * stride)
             span = first.offset(place.element, lowest).load(vector_of(place.element, (width - 1) * abs(stride) + 1))
             return span.shuffle([lane * stride - lowest for lane in range(width)])
-        return self._assemble(place.element, list(self._addresses(place, first)))
-
-    def _load_through_tile(self, place: Place, loop: Op) -> Value:
-        """Load from a buffer, which every few trips of the loop is filled with the next stretch of each lane's row."""
-        code, element, width = self._code, place.element, self._gang.width
-        length, piece = _TILE_BITS // bits_of(element), min(_PIECE_BITS // bits_of(element), width)
-        tile = code.reserve(place.type, length)
-        trip = self._values.base(loop.regions[0].params[0])
-        position = trip & (length - 1)
-        with code.when(position.equals(0), rarely=True):
-            left = (self._values.base(loop.args[0]) - trip).intrinsic("smin", length)
-            with code.counted(0, left & -piece, piece) as start:
-                rows = self._addresses(place, place.first().offset(element, start))
-                for number, column in enumerate(transposed([row.load(vector_of(element, piece)) for row in rows])):
-                    tile.offset(place.type, start + number).store(column)
-            with code.counted(left & -piece, left) as start, code.counted(0, width) as lane:
-                single = place.first().offset(element, lane * place.stride() + start).load(element)
-                tile.offset(place.type, start).offset(element, lane).store(single)
-        return tile.offset(place.type, position).load(place.type)
-
-    def _addresses(self, place: Place, first: Value) -> Iterator[Value]:
-        step = place.stride() if place.pattern.stride is None else place.pattern.stride
-        for _ in range(self._gang.width):
-            yield first
-            first = first.offset(place.element, step)
+        return self._assemble(place.element, list(place.addresses(first, stride or place.stride())))
 
     def _assemble(self, element: str, addresses: list[Value]) -> Value:
         vector = Value(self._code, vector_of(element, len(addresses)), "poison")
@@ -233,8 +163,9 @@ class Memory:
         gang = self._gang
         places = [Place(op, self._values, gang) for op in group]
         components = [to_memory(self._values.vector(op.args[2], gang.width)) for op in group]
-        for everyone in [True] if gang.full else self._code.branches(gang.all_active()):
-            if everyone:
+        together = gang.all_active() & (places[0].pattern.kind == "strided" or places[0].guess()[0])
+        for at_once in self._code.branches(together):
+            if at_once:
                 places[0].first().store(interleaved(components))
             else:
                 for place, component in zip(places, components, strict=True):
@@ -247,7 +178,7 @@ class Memory:
         elif place.pattern.stride == -1:
             first.offset(place.element, 1 - width).store(value.shuffle(range(width - 1, -1, -1)))
         else:
-            for lane, address in enumerate(self._addresses(place, first)):
+            for lane, address in enumerate(place.addresses(first, place.pattern.stride or place.stride())):
                 address.store(value.extract(lane))
 
     def _scatter(self, place: Place, value: Value, unrolled: bool) -> None:

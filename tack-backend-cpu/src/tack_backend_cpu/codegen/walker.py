@@ -42,7 +42,7 @@ class Walker:
         self._scope = scope
         self._code = scope.code
         self._values = scope.values
-        self._gang = gang or Gang(scope.code, ONE_LANE)
+        self._gang = gang or Gang(scope.code, scope.machine, ONE_LANE)
         self._uniformity = self._gang.uniformity
         self._statements = Statements(scope, self._gang)
         self._loops: list[_Loop] = []
@@ -123,12 +123,12 @@ class Walker:
         after = code.label()
         self._leave_if_done(op, counter.get(), after)
         with code.loop():
+            if op.code == "loop" or op.args[0].constant not in range(_SHORT_LOOP + 1):
+                self._scope.spend(len(op.regions[0].ops) + 1)
             if op.code == "for":
                 self._values.define_index(op.regions[0].params[0], counter.get(), strided=False)
             self._iteration(op, after)
             counter.set(counter.get() + 1)
-            if op.code == "loop" or op.args[0].constant not in range(_SHORT_LOOP + 1):
-                self._scope.spend(len(op.regions[0].ops) + 1)
             self._leave_if_done(op, counter.get(), after)
         code.enter(after)
         gang.activate(before, was_full)
@@ -192,7 +192,7 @@ def write_iterations(scope: Scope, body: Region, schedule: Schedule, start: Valu
         whole = start + ((stop - start) & -width)
         with code.counted(start, whole, width) as first:
             scope.values.define_index(index, first, strided=True)
-            Walker(scope, Gang(code, lanes, schedule.mask_bits)).run(body.ops)
+            Walker(scope, Gang(code, scope.machine, lanes, schedule.mask_bits)).run(body.ops)
         start = whole
     if schedule.tail == "scalar":
         with code.counted(start, stop) as position:
@@ -201,6 +201,6 @@ def write_iterations(scope: Scope, body: Region, schedule: Schedule, start: Valu
         return
     with code.counted(start, stop, width) as first:
         scope.values.define_index(index, first, strided=True)
-        gang = Gang(code, lanes, schedule.mask_bits)
+        gang = Gang(code, scope.machine, lanes, schedule.mask_bits)
         gang.activate_first(stop - first)
         Walker(scope, gang).run(body.ops)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from tack_backend_cpu.compiler import compile_object
+from tack_backend_cpu.compiler import FOR_SUPPORT, compile_object
 from tack_backend_cpu.llvm_text import Unit
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.native.entry import define_entry
@@ -22,4 +22,4 @@ def support_object(machine: Machine) -> bytes:
     define_signals(unit)
     define_pool(unit, machine)
     define_entry(unit)
-    return compile_object(machine, unit.text())
+    return compile_object(machine, unit.text(), FOR_SUPPORT)

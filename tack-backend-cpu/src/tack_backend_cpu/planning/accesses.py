@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tack.analysis.uniformity import CONSECUTIVE, Uniformity, analyze_uniformity
 from tack.ir import DType, Op, Region
-from tack_backend_cpu.planning.neighbours import store_groups, tiled_loads
+from tack_backend_cpu.planning.neighbours import record_lengths, store_groups, tiled_loads
 
 #: Up to this stride, loading the gaps too and shuffling beats loading each lane.
 _DENSE_STRIDE = 4
@@ -38,6 +38,7 @@ class Lanes:
     width: int
     uniformity: Uniformity
     _guesses: dict[Op, int]
+    _records: dict[Op, int] = field(default_factory=dict)
     #: Each load that fetches a tile at a time, with the loop that it reads ahead in.
     tiled: dict[Op, Op] = field(default_factory=dict)
     #: For each store that is done together with its neighbours, all of them in order of address.
@@ -50,8 +51,9 @@ class Lanes:
             return ONE_LANE
         uniformity = analyze_uniformity(body, {body.params[-1]: CONSECUTIVE})
         lanes = cls(width, uniformity, _guess_strides(body, uniformity))
+        lanes._records.update(record_lengths(body, lambda access: lanes.pattern(access) == ("strided", None)))
         lanes.tiled.update(tiled_loads(body, lanes._is_far_strided, uniformity.is_uniform))
-        lanes.groups.update(store_groups(body, lanes._sure_stride))
+        lanes.groups.update(store_groups(body, lanes._stride_of_stores))
         return lanes
 
     def pattern(self, access: Op) -> Pattern:
@@ -62,6 +64,8 @@ class Lanes:
             return Pattern("strided", 1) if variation.kind == "uniform" else Pattern("scattered")
         if variation.kind == "uniform":
             return Pattern("uniform")
+        if access in self._records:
+            return Pattern("guessed", self._records[access])
         # A 32-bit offset is within 2**30 of zero wherever it is used, so a wrap on the way to it must have cancelled.
         if variation.exact or (variation.kind == "strided" and abs(variation.stride or 0) <= _LARGEST_GUESS):
             return Pattern("strided", variation.stride)
@@ -78,9 +82,9 @@ class Lanes:
         kind, stride = self.pattern(access)
         return kind == "strided" and not is_dense(stride)
 
-    def _sure_stride(self, access: Op) -> int | None:
+    def _stride_of_stores(self, access: Op) -> int | None:
         kind, stride = self.pattern(access)
-        return stride if kind == "strided" else None
+        return stride if kind == "strided" or access in self._records else None
 
 
 ONE_LANE = Lanes(1, Uniformity(), {})

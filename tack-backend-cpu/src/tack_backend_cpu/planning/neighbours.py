@@ -20,7 +20,7 @@ def tiled_loads(body: Region, is_far_strided: Callable[[Op], bool], is_uniform: 
     Such a load can fetch a stretch of every row at once, and transpose it. That reads ahead, so the loop must be sure
     to reach the load in each of its iterations.
     """
-    found = {}
+    found, written = {}, written_arrays(body)
     for loop in body.walk():
         if loop.code != "for" or not is_uniform(loop.args[0]) or loop.args[0].constant in range(_LEAST_TILED_TRIPS):
             continue
@@ -28,12 +28,28 @@ def tiled_loads(body: Region, is_far_strided: Callable[[Op], bool], is_uniform: 
         loads = [op for op in region.ops if op.code == "load" and is_far_strided(op)]
         if not loads or any(own_jumps(region)):
             continue
-        (index,), inside, written = region.params, defined_values(region), written_arrays(region)
+        (index,), inside = region.params, defined_values(region)
         for load in loads:
             offset = as_sum(load.args[1])
             if load.args[0] not in written and offset.weight(index) == 1 and offset.changes_only_with(index, inside):
                 found[load] = loop
     return found
+
+
+def record_lengths(body: Region, has_unknown_stride: Callable[[Op], bool]) -> dict[Op, int]:
+    """Guess the stride of accesses like `points[i, 0]`, `points[i, 1]` and `points[i, 2]`: there is no other column."""
+    records: dict[tuple[Op, object], dict[Op, int]] = {}
+    for op in body.walk():
+        if op.code in ("load", "store") and has_unknown_stride(op):
+            offset = as_sum(op.args[1])
+            if [(value.code, weight) for value, weight in offset.terms] == [("mul", 1)]:
+                records.setdefault((op.args[0], offset.terms), {})[op] = offset.constant
+    lengths = {}
+    for columns in records.values():
+        length = max(columns.values()) + 1
+        if 2 <= length <= _LARGEST_RECORD and set(columns.values()) == set(range(length)):
+            lengths.update(dict.fromkeys(columns, length))
+    return lengths
 
 
 def store_groups(body: Region, stride_of: Callable[[Op], int | None]) -> dict[Op, list[Op]]:

@@ -20,8 +20,8 @@ _LIGHT_BODY = 40
 _HUGE_BODY = 400
 #: The most stack that a gang's local arrays may take.
 _LOCAL_BYTES = 1 << 17
-#: An inner loop of at most this many ops would wait on its own results in a narrower gang.
-_LIGHT_LOOP = 24
+#: A loop of at most this many ops that accumulates would wait on its own results in a narrower gang.
+_LIGHT_LOOP = 12
 
 
 class Schedule(NamedTuple):
@@ -80,15 +80,13 @@ def _usual_bits(body: Region, lanes: Lanes) -> int:
 
 def _registers_per_value(machine: Machine, body: Region, lanes: Lanes) -> int:
     """More registers for each value hide more latency, until they spill or the code grows too large."""
-    size = size_of(body)
+    least = 2 if machine.register_bits == 128 else 1
+    if size_of(body) > _HUGE_BODY or any(_goes_lane_by_lane(op, lanes) for op in body.walk()):
+        return least
     loops = [op.regions[0] for op in body.walk() if op.code in ("for", "loop")]
-    if any(_goes_lane_by_lane(op, lanes) for op in body.walk()) or size > _HUGE_BODY:
-        return 2 if machine.register_bits == 128 else 1
-    if size <= _LIGHT_BODY and any(op.code == "reduce" for op in body.ops):
-        return 4
-    if loops and all(size_of(loop) <= _LIGHT_LOOP for loop in loops):
-        return 2 if machine.has_mask_registers else 4
-    return 4 if machine.is_arm else 2
+    accumulating = loops or [body] * any(op.code == "reduce" for op in body.ops)
+    waits = accumulating and all(size_of(loop) <= _LIGHT_LOOP for loop in accumulating) and not lanes.tiled
+    return 4 if machine.is_arm or (waits and not machine.has_mask_registers) else 2
 
 
 def _goes_lane_by_lane(op: Op, lanes: Lanes) -> bool:
