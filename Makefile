@@ -1,0 +1,60 @@
+# Each target installs what it needs in .venv, so Python 3.11 or later and make are enough. `make help` lists them.
+
+PYTHON ?= python3
+VENV ?= .venv
+DEVICE ?= cpu
+TACK_TEST_DEVICES ?= cpu,interpreter,interpreter/grid
+ARGS ?=
+
+BIN := $(VENV)/bin
+DISTRIBUTIONS := tack-core $(wildcard tack-backend-*)
+
+.PHONY: help demo test lint format bench toolchains dist clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1	/p' Makefile | expand -t 12
+
+demo: $(VENV)/examples.installed $(if $(filter-out cpu,$(DEVICE)),$(VENV)/test.installed) ## Run a simulation beside NumPy, and draw it in out/
+	$(BIN)/python examples/reaction_diffusion.py --device $(DEVICE) $(ARGS)
+
+test: $(VENV)/test.installed ## Run the tests on TACK_TEST_DEVICES; ARGS go to pytest
+	if [ -f .toolchains/env ]; then . .toolchains/env; fi; \
+	TACK_TEST_DEVICES=$(TACK_TEST_DEVICES) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+lint: $(VENV)/lint.installed ## Check the style, the types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/lint.installed ## Lay out the code, and fix what ruff can
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: $(VENV)/bench.installed ## Time the CPU backend beside Numba and Taichi
+	$(BIN)/python -m benchmarks.cpu
+	$(BIN)/python -m benchmarks.simulations
+
+toolchains: ## Install an OpenCL driver and g++, to test the GPU backends with no GPU (Debian or Ubuntu)
+	tools/install-toolchains
+
+dist: $(VENV)/dist.installed ## Build each distribution's wheel and sdist in dist/
+	rm -rf dist
+	for folder in $(DISTRIBUTIONS); do $(BIN)/python -m build --outdir dist $$folder || exit; done
+
+clean: ## Remove the environment, and all that the targets made
+	rm -rf $(VENV) .toolchains dist out .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+
+# pip reads dependency groups from 25.1 on.
+$(VENV)/created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tack needs Python 3.11: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	@touch $@
+
+# A stamp for each dependency group. The distributions go in one command, so that pip never looks for ours by name.
+$(VENV)/examples.installed $(VENV)/bench.installed: EDITABLE := tack-core tack-backend-cpu
+$(VENV)/test.installed $(VENV)/lint.installed: EDITABLE := $(DISTRIBUTIONS)
+$(VENV)/%.installed: $(VENV)/created pyproject.toml $(DISTRIBUTIONS:%=%/pyproject.toml)
+	$(BIN)/python -m pip install --quiet --group $* $(EDITABLE:%=--editable ./%)
+	@touch $@
