@@ -151,6 +151,14 @@ def test_reductions_follow_numpy_and_are_not_counted(device, counted, dtype):
     assert not counted()
 
 
+def test_numpys_reductions_take_an_array(interpreter):
+    array = tack.array([2.0**24, 1.0])
+    assert (np.sum(array, dtype=np.dtype("f8")), np.max(array), np.min(array)) == (2**24 + 1, 2**24, 1)
+    assert np.mean(array, dtype=np.float64) == 2**23 + 0.5
+    with pytest.raises(TypeError, match="axis"):
+        array.sum(0)
+
+
 def test_reductions_of_nan_and_of_nothing(device):
     array = tack.array([1.0, math.nan, 3.0])
     assert all(map(math.isnan, [array.sum(), array.min(), array.max(), array.mean(), array[:0].mean()]))

@@ -3,7 +3,9 @@
 import concurrent.futures
 import copy
 import os
+import pathlib
 import pickle
+import re
 import sys
 import threading
 
@@ -109,10 +111,18 @@ def test_a_local_kernel_runs_where_its_file_is_gone(python, tmp_path):
 
 @pytest.mark.quick
 def test_importing_tack_loads_no_backend_and_no_compiler(python):
-    loaded = python("import sys, tack; print(*sys.modules)").split()
+    loaded = python("import sys; from tack import *; print(*sys.modules)").split()
     heavy = ("tack_backend", "tack.interpreter", "tack.passes", "tack.frontend.kernel", "cloudpickle", "platformdirs")
     assert "tack.runtime.kernel" in loaded
     assert not [name for name in loaded if name.startswith(heavy)]
+
+
+def test_the_stub_lists_the_public_names():
+    stub = pathlib.Path(tack.__file__).with_suffix(".pyi").read_text()
+    listed = {name: home for home, name in re.findall(r"from (\S+) import \w+ as (\w+)", stub)}
+    assert listed.keys() == {name for name in tack.__all__ if not isinstance(getattr(tack, name), type(tack.sqrt))}
+    assert all(getattr(sys.modules[home], name) is getattr(tack, name) for name, home in listed.items())
+    assert (tack.bool.name, tack.pow(2.0, 3.0), hasattr(tack, "nonsense")) == ("bool", 8, False)
 
 
 def test_debug_mode_comes_from_the_environment(python):

@@ -5,103 +5,78 @@
         for i in range(len(x)):
             y[i] = a * x[i] + y[i]
 
-Importing it loads no backend and no compiler.
+Each name is imported when it is first used, so a program loads only the parts that it needs. `__init__.pyi` lists
+the same names for type checkers and editors.
 """
 
-from typing import TYPE_CHECKING
-
-from tack import cache
-from tack.frontend import intrinsics as _intrinsics
-from tack.frontend.definition import func
-from tack.frontend.intrinsics import ndindex, parallel, serial
-from tack.ir import CompileError, DType, Target, UnsupportedError, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
-from tack.ir import boolean as _boolean
-from tack.plugin import Device, DeviceUnavailable
-from tack.runtime.array import Array
-from tack.runtime.constructors import (
-    arange,
-    array,
-    array_from_ptr,
-    asarray,
-    concat,
-    copyto,
-    empty,
-    empty_like,
-    from_dlpack,
-    full,
-    full_like,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
-from tack.runtime.devices import device, device_count, devices, get_default_device, set_default_device, sync
-from tack.runtime.inspection import inspect
-from tack.runtime.kernel import Kernel, kernel
-from tack.runtime.settings import get_debug, set_debug
+import importlib as _importlib
 
 __version__ = "1.0.0"
 
-# Not in `__all__`, where `from tack import *` would hide Python's own.
-bool = _boolean
+_SUBMODULES = ("cache", "ir", "plugin")
+_HOMES = {
+    "tack.ir": (
+        "CompileError",
+        "DType",
+        "Target",
+        "UnsupportedError",
+        "f32",
+        "f64",
+        "i8",
+        "i16",
+        "i32",
+        "i64",
+        "u8",
+        "u16",
+        "u32",
+        "u64",
+    ),
+    "tack.frontend.definition": ("func",),
+    "tack.frontend.intrinsics": ("ndindex", "parallel", "serial"),
+    "tack.plugin": ("Device", "DeviceUnavailable"),
+    "tack.runtime.array": ("Array",),
+    "tack.runtime.constructors": (
+        *("arange", "array", "array_from_ptr", "asarray", "concat", "copyto", "empty"),
+        *("empty_like", "from_dlpack", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"),
+    ),
+    "tack.runtime.devices": ("device", "device_count", "devices", "get_default_device", "set_default_device", "sync"),
+    "tack.runtime.inspection": ("inspect",),
+    "tack.runtime.kernel": ("Kernel", "kernel"),
+    "tack.runtime.settings": ("get_debug", "set_debug"),
+}
 
-# The scalar functions, such as `tack.sqrt` and `tack.popcount`, come from the op table.
-_FUNCTIONS = (*_intrinsics.MATH_NAMES, *_intrinsics.BIT_NAMES)
-globals().update({name: _intrinsics.intrinsic(name) for name in _FUNCTIONS})
 
-if TYPE_CHECKING:
-
-    def __getattr__(name: str) -> _intrinsics.Intrinsic: ...
+def __getattr__(name: str) -> object:
+    globals()[name] = value = _load(name)
+    return value
 
 
-__all__ = [
-    "Array",
-    "CompileError",
-    "DType",
-    "Device",
-    "DeviceUnavailable",
-    "Kernel",
-    "Target",
-    "UnsupportedError",
-    "arange",
-    "array",
-    "array_from_ptr",
-    "asarray",
-    "cache",
-    "concat",
-    "copyto",
-    "device",
-    "device_count",
-    "devices",
-    "empty",
-    "empty_like",
-    "f32",
-    "f64",
-    "from_dlpack",
-    "full",
-    "full_like",
-    "func",
-    "get_debug",
-    "get_default_device",
-    "i8",
-    "i16",
-    "i32",
-    "i64",
-    "inspect",
-    "kernel",
-    "ndindex",
-    "ones",
-    "ones_like",
-    "parallel",
-    "serial",
-    "set_debug",
-    "set_default_device",
-    "sync",
-    "u8",
-    "u16",
-    "u32",
-    "u64",
-    "zeros",
-    "zeros_like",
-]
-__all__ += [name for name in _FUNCTIONS if name != "pow"]
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_names(), "bool"})
+
+
+def _load(name: str) -> object:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(_importlib.import_module(home), name)
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"tack.{name}")
+    if name == "bool":
+        return _importlib.import_module("tack.ir").boolean
+    if name == "__all__":
+        # `from tack import *` must not hide Python's own `bool` and `pow`.
+        return ["cache", *(name for name in _names() if name != "pow")]
+    if not name.startswith("_") and name in _scalar_functions():
+        return _importlib.import_module("tack.frontend.intrinsics").intrinsic(name)
+    raise AttributeError(f"module 'tack' has no attribute {name!r}")
+
+
+def _names() -> list[str]:
+    return [*(name for names in _HOMES.values() for name in names), *_scalar_functions()]
+
+
+def _scalar_functions() -> tuple[str, ...]:
+    """Return the names, such as `sqrt` and `popcount`, that stand for ops."""
+    from tack.frontend.intrinsics import BIT_NAMES, MATH_NAMES
+
+    return (*MATH_NAMES, *BIT_NAMES)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 from tack.runtime.disk import Folder, cache_limit, cache_mode
@@ -13,7 +12,7 @@ __all__ = ["clear", "info", "stats"]
 
 def stats() -> dict[str, int]:
     """Count this process's calls by where they found their code: `compiled`, `disk_hit` or `variant_hit`."""
-    return dataclasses.asdict(counters)
+    return {name: getattr(counters, name) for name in counters.__slots__}
 
 
 def info() -> dict[str, Any]:

@@ -89,9 +89,9 @@ class Backend:
 
     def devices(self, options: Mapping[str, Any]) -> Sequence[Device]:
         """Return the devices present, which are the same objects each time for the same options."""
-        for known_options, devices in self._devices:
-            if known_options == options:
-                return devices
+        known = self.known_devices(options)
+        if known is not None:
+            return known
         try:
             devices = tuple(self.hook.tack_devices(options=options) or ())
         except DriverMissing as error:
@@ -106,6 +106,10 @@ class Backend:
             device.options = dict(options)
         self._devices.append((dict(options), devices))
         return devices
+
+    def known_devices(self, options: Mapping[str, Any]) -> Sequence[Device] | None:
+        """Return what `devices` has given for these options, if it has been asked."""
+        return next((devices for known, devices in self._devices if known == options), None)
 
     def opened_devices(self) -> list[Device]:
         """Return every device that has been handed out."""

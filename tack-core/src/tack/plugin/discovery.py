@@ -56,8 +56,11 @@ def open_backend(name: str) -> Backend:
 
 def open_devices(name: str, options: Mapping[str, Any]) -> Sequence[Device]:
     """Return the devices of a type, or raise DeviceUnavailable if there are none."""
-    with setup_lock:
-        present = open_backend(name).devices(options)
+    backend = open_backend(name)
+    present = backend.known_devices(options)
+    if present is None:
+        with setup_lock:
+            present = backend.devices(options)
     if not present:
         raise DeviceUnavailable(name, Reason.NO_DEVICE, "its driver found no device")
     return present

@@ -73,7 +73,7 @@ class Array:
         """Set every element to a scalar."""
         if np.ndim(value):
             raise TypeError("fill() takes a scalar; tack.copyto() takes an array")
-        self[...] = value
+        operations.assign(self._view, source_of(value, self.dtype))
 
     def copy(self) -> Array:
         """Return a contiguous copy on the same device."""
@@ -98,21 +98,28 @@ class Array:
         operations.assign(moved, self._view)
         return Array(moved)
 
-    def sum(self) -> Any:
-        """Return the sum of all elements as a Python number. Integers add in 64 bits."""
-        return operations.total(self._view)
+    # NumPy's functions of the same names call these with `axis`, `dtype` and `out`.
 
-    def mean(self) -> float:
-        """Return the mean of all elements."""
-        return operations.mean(self._view)
+    def sum(self, axis: None = None, dtype: Any = None, out: None = None) -> Any:
+        """Return the sum of all elements as a Python number. Integers add in 64 bits, unless `dtype` is given."""
+        return operations.total(self._whole(axis, out), dtype and as_dtype(dtype))
 
-    def min(self) -> Any:
+    def mean(self, axis: None = None, dtype: Any = None, out: None = None) -> float:
+        """Return the mean of all elements, added up in `dtype` if that is given."""
+        return operations.mean(self._whole(axis, out), dtype and as_dtype(dtype))
+
+    def min(self, axis: None = None, out: None = None) -> Any:
         """Return the least element as a Python number, or NaN if any is NaN."""
-        return operations.extremes(self._view)[0]
+        return operations.extremes(self._whole(axis, out))[0]
 
-    def max(self) -> Any:
+    def max(self, axis: None = None, out: None = None) -> Any:
         """Return the greatest element as a Python number, or NaN if any is NaN."""
-        return operations.extremes(self._view)[1]
+        return operations.extremes(self._whole(axis, out))[1]
+
+    def _whole(self, axis: object, out: object) -> View:
+        if axis is not None or out is not None:
+            raise TypeError("a tack.Array reduces all its elements to one number; for an axis or out, use its .numpy()")
+        return self._view
 
     def __getitem__(self, index: Any) -> Any:
         part = self._part(index)

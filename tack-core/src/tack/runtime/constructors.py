@@ -39,7 +39,7 @@ def full(shape: Any, value: Any, dtype: Any = None, *, device: DeviceLike | None
     """Return an array filled with a value. A Python float makes f32, and an int i32 or wider."""
     source = source_of(value, _optional(dtype))
     result = empty(shape, _optional(dtype) or dtype_of(source), device=device)
-    result[...] = source
+    copyto(result, source)
     return result
 
 
@@ -62,7 +62,7 @@ def empty_like(prototype: Any, dtype: Any = None, *, device: DeviceLike | None =
 def full_like(prototype: Any, value: Any, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
     """Return an array with another's shape and type, filled with a value."""
     result = empty_like(prototype, dtype, device=device)
-    result[...] = value
+    copyto(result, value)
     return result
 
 

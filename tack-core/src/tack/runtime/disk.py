@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 MODES = ("write", "read", "off")
-DEFAULT_LIMIT = 1 << 30
+DEFAULT_LIMIT = 256 << 20
 # Measuring the folder takes a while, so a process does it on its first write and then after this share of the limit.
 _SHARE_BETWEEN_TRIMS = 16
 _OWN_FILE = re.compile(r"[0-9a-f]{40}\.(json|bin|reads)(\.[0-9a-f]+\.tmp)?")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -23,6 +24,8 @@ from tack.ir.signature import Argument, ConstantArgument, TupleArgument
 
 _PLAIN = (int, float, str, bytes, np.generic)
 _OPAQUE = "opaque"
+# A larger file of a package, such as a compiler's library, is known by its size and date instead of being read.
+_LARGEST_SOURCE = 1 << 18
 
 
 def digest(data: Any) -> str:
@@ -164,19 +167,20 @@ def of_package(module: str) -> str:
 @functools.cache
 def _of_sources(roots: tuple[str, ...]) -> str:
     total = hashlib.sha256()
-    for path in (path for root in roots for path in _source_files(root)):
-        try:
-            with open(path, "rb", buffering=0) as file:
-                total.update(file.read())
-        except OSError:
-            total.update(os.fsencode(path))
+    for path in (path for root in roots for path in _files(root)):
+        with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            is_library = status.st_size > _LARGEST_SOURCE
+            total.update(f"{status.st_size} {status.st_mtime_ns}".encode() if is_library else file.read(status.st_size))
     return total.hexdigest()
 
 
-def _source_files(root: str) -> Iterator[str]:
-    if not os.path.isdir(root):
+def _files(root: str) -> Iterator[str]:
+    try:
+        entries = sorted(os.scandir(root), key=lambda entry: entry.name)
+    except OSError:
         yield root
         return
-    for name in sorted(os.listdir(root)):
-        if not name.startswith((".", "__pycache__")):
-            yield from _source_files(os.path.join(root, name))
+    for entry in entries:
+        if not entry.name.startswith((".", "__pycache__")):
+            yield from _files(entry.path) if entry.is_dir() else [entry.path]

@@ -44,7 +44,7 @@ class Kernel(Definition):
         super().__init__(function)
         self._counters = counters
         self._parameters, _ = parameter_names(self.py_func)
-        # Both are replaced, never changed, so that threads read them with no lock. The newest comes first.
+        # Variants and routes are kept in tuples, newest first, so that threads can go through them with no lock.
         self._variants: dict[tuple[Any, ...], tuple[Variant, ...]] = {}
         self._routes: tuple[_Route, ...] = ()
         self._loaded: list[tuple[tuple[Any, ...], Variant]] = []

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tack.ir import as_dtype
 from tack.ir.journal import Message
@@ -13,8 +11,7 @@ from tack.ir.signature import Source
 from tack.plugin import Entry, Parameter
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     """A variant without its IR and without its compiled bytes."""
 
     main: Entry
@@ -32,7 +29,7 @@ class Manifest:
     def to_json(self) -> dict[str, Any]:
         """Return the manifest as plain data."""
         return {
-            **{field.name: getattr(self, field.name) for field in dataclasses.fields(self)},
+            **self._asdict(),
             "main": _entry_to_json(self.main),
             "stages": [_entry_to_json(stage) for stage in self.stages],
             "usage": [[leaf, *usage] for leaf, usage in self.usage.items()],

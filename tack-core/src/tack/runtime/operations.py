@@ -17,10 +17,12 @@ from tack.runtime.view import View, allocate
 
 def converted(array: NDArray[Any], dtype: DType) -> NDArray[Any]:
     """Convert host elements as a kernel's store does: a float becomes an integer by saturating, and NaN gives 0."""
+    if array.dtype == dtype.numpy_dtype:
+        return array
     if array.dtype.kind not in "biuf":
         raise TypeError(f"Tack cannot convert {array.dtype} to {dtype}")
     with np.errstate(all="ignore"):
-        result = array.astype(dtype.numpy_dtype, copy=False)
+        result = array.astype(dtype.numpy_dtype)
         if array.dtype.kind == "f" and dtype.is_integer:
             wide = array.astype(np.promote_types(array.dtype, np.float32), copy=False)
             result[wide >= dtype.max] = dtype.max
@@ -105,10 +107,10 @@ def total(view: View, dtype: DType | None = None) -> Any:
     return array_kernels.total(*_collapse(view), dtype)
 
 
-def mean(view: View) -> float:
+def mean(view: View, dtype: DType | None = None) -> float:
     """Return the mean of the elements, or NaN if there are none."""
     widest = f64 if f64 in view.device.target.dtypes else f32
-    summed: float = total(view, None if view.layout.dtype.is_float else widest)
+    summed: float = total(view, dtype or (None if view.layout.dtype.is_float else widest))
     return summed / view.layout.size if view.layout.size else math.nan
 
 

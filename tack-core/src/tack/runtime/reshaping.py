@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -105,6 +106,7 @@ def collapsed(layouts: Sequence[Layout]) -> list[Layout]:
     ]
 
 
+@functools.lru_cache(maxsize=256)
 def broadcast(layout: Layout, shape: tuple[int, ...]) -> Layout:
     """Return the layout that repeats elements to fill a shape."""
     padding = (1,) * (len(shape) - len(layout.shape))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 
 
 def is_on(variable: str) -> bool:
@@ -11,23 +10,23 @@ def is_on(variable: str) -> bool:
     return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
-@dataclass(slots=True)
 class Settings:
     """What a warm call reads besides its arguments and its device."""
 
-    debug: bool
+    def __init__(self) -> None:
+        self.debug = is_on("TACK_DEBUG")
 
 
-@dataclass(slots=True)
 class Counters:
     """How calls found their variants."""
 
-    compiled: int = 0
-    disk_hit: int = 0
-    variant_hit: int = 0
+    __slots__ = ("compiled", "disk_hit", "variant_hit")
+
+    def __init__(self) -> None:
+        self.compiled = self.disk_hit = self.variant_hit = 0
 
 
-settings = Settings(debug=is_on("TACK_DEBUG"))
+settings = Settings()
 counters = Counters()
 
 

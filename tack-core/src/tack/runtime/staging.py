@@ -21,15 +21,13 @@ def run(variant: Variant, call: Call) -> Any:
     leaves = list(call.leaves)
     copies: dict[int, View] = {}
     for leaf, view in arrays.items():
-        if isinstance(view, HostView):
-            layout = call.placement(view)
-            if layout is None:
-                view = view.on(call.device)
-            elif leaf in variant.manifest.usage:
-                view = copies[leaf] = allocate(call.device, layout)
-            else:
-                view = View(call.device, call.device.allocate(0), 0, layout)
-        leaves[leaf] = view
+        layout = call.placement(view) if isinstance(view, HostView) else None
+        if layout is None:
+            leaves[leaf] = view
+        elif leaf in variant.manifest.usage:
+            leaves[leaf] = copies[leaf] = allocate(call.device, layout)
+        else:
+            leaves[leaf] = View(call.device, call.device.allocate(0), 0, layout)
     values = variant.values(*leaves)
     if variant.check:
         variant.check(*values)

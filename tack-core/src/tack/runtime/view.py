@@ -63,10 +63,13 @@ class View:
 
 
 class HostView:
-    """A NumPy array, which belongs to no device. Raises TypeError if Tack has no type for its elements."""
+    """A NumPy array, which belongs to no device. Raises TypeError if Tack has no type for its elements.
 
-    __slots__ = ("address", "host", "layout", "regular", "writable")
-    device = None
+    A device that uses host memory launches on a regular one as it would on a `View`.
+    """
+
+    __slots__ = ("address", "host", "layout", "pointer", "regular", "writable")
+    peer = staticmethod(unknown_peer)
 
     def __init__(self, array: NDArray[Any]) -> None:
         native = array.dtype.isnative
@@ -75,12 +78,13 @@ class HostView:
         self.layout = layout_of(dtype, array.shape, array.strides)
         self.address: int
         self.address, read_only = array.__array_interface__["data"]
+        self.pointer = self.address
         self.writable = not read_only
         #: Whether compiled code can use it where it lies: aligned to its elements, and in this machine's byte order.
         self.regular = native and self.layout.whole_steps and not self.address % dtype.itemsize
 
     def on(self, device: Device) -> View:
-        """Lend a regular array to a device that uses host memory."""
+        """Make a regular array one of a device that uses host memory."""
         buffer = Buffer(self.address + self.layout.low, self.layout.span, self.host)
         return View(device, buffer, -self.layout.low, self.layout, self.writable, unknown_peer)
 

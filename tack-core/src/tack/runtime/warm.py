@@ -33,7 +33,7 @@ from tack.ir.signature import ArrayArgument, ConstantArgument, ScalarArgument, T
 from tack.plugin.current import current
 from tack.runtime.arguments import INTEGER_RANGES, Call, Guard, Identity, python_type
 from tack.runtime.fingerprints import is_same
-from tack.runtime.layout import overlaps_itself
+from tack.runtime.layout import overlaps_itself, share_elements
 from tack.runtime.ordering import in_order
 from tack.runtime.settings import Counters, settings
 from tack.runtime.variant import Variant
@@ -59,6 +59,7 @@ _SHARED = {
     "is_same": is_same,
     "overlaps_itself": overlaps_itself,
     "settings": settings,
+    "share_elements": share_elements,
 }
 _STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
@@ -211,7 +212,7 @@ class WarmCheck(Entrance):
         self._leaves.append(view)
 
     def _require_writable(self) -> None:
-        """Require of written arrays a little more than `staging` does: that their bytes lie apart from all others'."""
+        """Require of written arrays what `staging` does. Most lie wholly apart from the others, so try that first."""
         arrays = {
             leaf: described
             for leaf, described in enumerate(self._variant.leaves)
@@ -223,7 +224,9 @@ class WarmCheck(Entrance):
                 f"{view}.writable" + ("" if contiguous else f" and not overlaps_itself({view}.layout)")
             )
             for other in (self._leaves[other] for other in arrays):
-                self._conditions.append(f"({view}.end <= {other}.start or {other}.end <= {view}.start)")
+                apart = f"{view}.end <= {other}.start or {other}.end <= {view}.start"
+                shared = f"share_elements({view}.layout, {other}.layout, {other}.address - {view}.address)"
+                self._conditions.append(f"({apart} or not {shared})")
 
     def _require_captures(self) -> None:
         # A path of one step is the kernel or an argument, and the guards cover those.
