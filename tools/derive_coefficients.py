@@ -77,7 +77,7 @@ def elementary_polynomials() -> Iterator[Polynomial]:
     yield Polynomial("LOG_EXTENDED", "2 atanh(x) = 2 x + 2/3 x**3 + x**5 P(x**2)", extended, tolerance=0.0003)
     cos = Problem(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z / mp.cos(mp.sqrt(z)), 0, angle**2)
     yield Polynomial("COS", "cos(x) = 1 + x**2 P(x**2)", cos)
-    for function, limit in ((mp.sin, angle), (mp.sinh, 1), (mp.asin, 0.5), (mp.atan, 0.5)):
+    for function, limit in ((mp.sin, angle), (mp.tan, angle), (mp.sinh, 1), (mp.asin, 0.5), (mp.atan, 0.5)):
         name = function.__name__
         yield Polynomial(name.upper(), f"{name}(x) = x + x**3 P(x**2)", odd_series(function, limit))
     yield Polynomial("SINC", "sin(pi x) / pi = x + x**3 P(x**2)", odd_series(lambda x: mp.sinpi(x) / mp.pi, 0.5))

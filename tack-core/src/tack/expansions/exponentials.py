@@ -45,40 +45,43 @@ def _round_exponent(x: Float, factor: float) -> tuple[Float, Integer]:
 
 
 @func
-def _scale(value: Float, biased: Integer) -> Float:
-    """Multiply by 2**k in two halves, each a normal float, so that the result overflows or fades as it should."""
-    form = format_of(value)
+def _power_in_halves(biased: Integer, like: Float) -> tuple[Float, Float]:
+    """Return 2**k as two normal factors, so that a product with them overflows or fades as it should."""
+    form = format_of(like)
     half = biased >> 1 << form.fraction_bits
-    return value * from_bits(half) * from_bits((biased << form.fraction_bits) - half)
+    return from_bits(half), from_bits((biased << form.fraction_bits) - half)
+
+
+@func
+def _scale(excess: Float, biased: Integer) -> Float:
+    """Return (1 + excess) * 2**k."""
+    first, second = _power_in_halves(biased, excess)
+    return (excess * first + first) * second
 
 
 @func
 def _reduce(x: Float) -> tuple[Float, Integer]:
-    """Return r, and k as `_round_exponent` gives it."""
+    """Return e**r - 1, and k as `_round_exponent` gives it."""
     whole, biased = _round_exponent(x, LOG2_E)
     high, low = pick(LN2_PARTS, x)
-    return x + whole * -high + whole * -low, biased
-
-
-@func
-def _exp_reduced(r: Float) -> Float:
-    return (polynomial(r, EXP) * r + 1.0) * r + 1.0
+    r = x + whole * -high + whole * -low
+    return polynomial(r, EXP) * (r * r) + r, biased
 
 
 @func
 def _expm1_parts(x: Float, extra: int) -> tuple[Float, Float]:
     """Return e**r - 1, and 2**(k + extra), which must be a normal float."""
     form = format_of(x)
-    r, biased = _reduce(x)
-    return polynomial(r, EXP) * (r * r) + r, from_bits((biased - (form.bias - extra)) << form.fraction_bits)
+    excess, biased = _reduce(x)
+    return excess, from_bits((biased - (form.bias - extra)) << form.fraction_bits)
 
 
 @expansion("exp", FLOATS)
 def exp(x: Float) -> Float:
     """Return e**x."""
     # The bias is well past both overflow and underflow, and yet within the reach of `_scale`.
-    r, biased = _reduce(_clamp(x, format_of(x).bias))
-    return _scale(_exp_reduced(r), biased)
+    excess, biased = _reduce(_clamp(x, format_of(x).bias))
+    return _scale(excess, biased)
 
 
 @func
@@ -92,7 +95,8 @@ def exp_of_sum(head: Float, tail: Float, factor: Float) -> Float:
     r, r_lost = exact_sum(clamped + whole * -high, tail + whole * -low)
     linear, linear_lost = exact_ordered_sum(form.dtype(1.0), r)
     rest = polynomial(r, EXP) * (r * r) + (r_lost * linear + linear_lost)
-    return _scale((linear + rest) * factor, biased)
+    first, second = _power_in_halves(biased, head)
+    return (linear + rest) * factor * first * second
 
 
 @expansion("exp2", FLOATS)
@@ -100,7 +104,7 @@ def _exp2(x: Float) -> Float:
     clamped = _clamp(x, 1.5 * format_of(x).bias)
     whole, biased = _round_exponent(clamped, 1.0)
     fraction = clamped - whole
-    return _scale(polynomial(fraction, EXP2) * fraction + 1.0, biased)
+    return _scale(polynomial(fraction, EXP2) * fraction, biased)
 
 
 @expansion("expm1", FLOATS)
@@ -115,8 +119,8 @@ def _expm1(x: Float) -> Float:
 @func
 def _half_exp(magnitude: Float) -> Float:
     """Return half of e**x, which is finite for a little longer than e**x is."""
-    r, biased = _reduce(at_most(magnitude, format_of(magnitude).bias))
-    return _scale(_exp_reduced(r), biased - 1)
+    excess, biased = _reduce(at_most(magnitude, format_of(magnitude).bias))
+    return _scale(excess, biased - 1)
 
 
 @expansion("cosh", FLOATS)

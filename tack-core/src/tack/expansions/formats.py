@@ -106,12 +106,12 @@ def _horner(x: Float, coefficients: tuple[float, ...]) -> Float:
 def polynomial(x: Float, pair: tuple[tuple[float, ...], tuple[float, ...]]) -> Float:
     """Evaluate the polynomial for the type of `x`, whose coefficients start with the constant term."""
     coefficients = pick(pair, x)
-    if len(coefficients) < 8:
+    if len(coefficients) < 5:
         return _horner(x, coefficients)
-    # Two chains of half the length overlap in the processor. The leading term is added last, for accuracy.
+    # Two chains of half the length overlap in the processor, and the wait for a result is what limits most kernels.
     square = x * x
-    odd, even = _horner(square, coefficients[1::2]), _horner(square, coefficients[2::2])
-    return (even * x + odd) * x + coefficients[0]
+    even, odd = _horner(square, coefficients[::2]), _horner(square, coefficients[1::2])
+    return odd * x + even
 
 
 @func

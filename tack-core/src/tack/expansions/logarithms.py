@@ -28,27 +28,19 @@ LN2, LOG2_E, LOG10_E = log(2), log2(e), log10(e)
 
 
 @func
-def _reduce_normal(x: Float) -> tuple[Float, Float]:
-    """Return f and k for a positive normal float."""
-    form = format_of(x)
-    one, lowest = to_bits(form.dtype(1.0)), to_bits(form.dtype(0.5**0.5))
-    # This carries into the exponent just when the mantissa is at least sqrt(2).
-    bits = to_bits(x) + (one - lowest)
-    # A small integer in the mantissa of `all_whole` converts faster than a 64-bit one does.
-    exponent = from_bits(bits >> form.fraction_bits | to_bits(form.dtype(form.all_whole)))
-    return from_bits((bits & form.fraction_mask) + lowest) - 1.0, exponent - (form.all_whole + form.bias)
-
-
-@func
 def _reduce(x: Float) -> tuple[Float, Float]:
     """Return f and k. Where the logarithm is not finite, k is the logarithm, and f is finite."""
     form = format_of(x)
-    fraction, exponent = _reduce_normal(x)
-    if not form.least_normal <= x < inf:
-        fraction, exponent = _reduce_normal(x * form.all_whole)
-        edge = form.dtype(-inf) if x == 0.0 else form.dtype(nan) if x < 0.0 else x
-        exponent = exponent - form.fraction_bits if 0.0 < x < inf else edge
-    return fraction, exponent
+    dtype, denormal = form.dtype, x < form.least_normal
+    one, lowest = to_bits(dtype(1.0)), to_bits(dtype(0.5**0.5))
+    # This carries into the exponent just when the mantissa is at least sqrt(2).
+    bits = to_bits(x * form.all_whole if denormal else x) + (one - lowest)
+    # A small integer in the mantissa of `all_whole` converts faster than a 64-bit one does.
+    stored = from_bits(bits >> form.fraction_bits | to_bits(dtype(form.all_whole)))
+    offset = form.all_whole + form.bias
+    exponent = stored - (dtype(offset + form.fraction_bits) if denormal else dtype(offset))
+    exponent = dtype(-inf) if x == 0.0 else dtype(nan) if x < 0.0 else exponent if x < inf else x
+    return from_bits((bits & form.fraction_mask) + lowest) - 1.0, exponent
 
 
 @func

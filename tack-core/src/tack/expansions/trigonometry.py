@@ -1,10 +1,10 @@
-"""Sine, cosine and tangent. Each writes |x| as k * pi/2 + r, and takes the sine and cosine of r from polynomials."""
+"""Sine, cosine and tangent. Each writes |x| as k * pi/2 + r, and takes a function of r from a polynomial."""
 
 from __future__ import annotations
 
 from math import inf, nan, pi
 
-from tack.expansions.coefficients import COS, HALF_PI_PARTS, SIN, TWO_OVER_PI_WORDS
+from tack.expansions.coefficients import COS, HALF_PI_PARTS, SIN, TAN, TWO_OVER_PI_WORDS
 from tack.expansions.formats import exact_ordered_sum, flip_sign, format_of, pick, polynomial, to_bits
 from tack.expansions.primitives import Float, Integer, fma, mul_hi, shl_unchecked, shr_unchecked
 from tack.expansions.registry import expansion
@@ -61,8 +61,8 @@ def _reduce_huge(magnitude: Float) -> tuple[Float, Integer]:
 
 
 @func
-def _sine_and_cosine(x: Float) -> tuple[Float, Float, Integer]:
-    """Return sin(r), cos(r), and an integer whose two low bits are those of k."""
+def _reduce(x: Float) -> tuple[Float, Integer]:
+    """Return r, and an integer whose two low bits are those of k."""
     form = format_of(x)
     magnitude = abs(x)
     # The sum has no room for a fraction, so the addition rounds, and leaves the integer in the mantissa.
@@ -72,6 +72,12 @@ def _sine_and_cosine(x: Float) -> tuple[Float, Float, Integer]:
     r = whole * -third + fma(whole, form.dtype(-second), fma(whole, form.dtype(-first), magnitude))
     if magnitude > pick(_MODERATE, x):
         r, quadrant = _reduce_huge(magnitude)
+    return r, quadrant
+
+
+@func
+def _sine_and_cosine(x: Float) -> tuple[Float, Float, Integer]:
+    r, quadrant = _reduce(x)
     square = r * r
     return polynomial(square, SIN) * (square * r) + r, polynomial(square, COS) * square + 1.0, quadrant
 
@@ -90,7 +96,8 @@ def _cos(x: Float) -> Float:
 
 @expansion("tan", FLOATS)
 def _tan(x: Float) -> Float:
-    sine, cosine, quadrant = _sine_and_cosine(x)
-    even = quadrant & 1 == 0
-    ratio = (sine if even else cosine) / (cosine if even else sine)
-    return flip_sign(ratio, quadrant << (dtype_of(x).bits - 1) ^ to_bits(x))
+    r, quadrant = _reduce(x)
+    square = r * r
+    tangent = polynomial(square, TAN) * (square * r) + r
+    cotangent = 1.0 / tangent
+    return flip_sign(tangent if quadrant & 1 == 0 else cotangent, quadrant << (dtype_of(x).bits - 1) ^ to_bits(x))
