@@ -125,6 +125,7 @@ def test_huge_numbers_raise_no_false_alarm():
         ("for i in range(len(x)): y[i] = a[i] + a[i + 1] + a[i + 2]; < for i in range(len(x)): y[i] += 1", 2),
         ("for i, j in tack.ndindex(u.shape[0], u.shape[1]): u[i, j] = 0", 0),
         ("for i in range(len(x) // 2): x[2 * i] = x[2 * i + 1]", 0),
+        ("for i in range(n): x[i] = x[n + i] + x[3 * n + i] + x[2 * n + i]", 1),
         ("for i in range(0, len(x), 3): x[i] = 0", 0),
         ("for i in range(min(len(x), len(y))): y[i] = x[i]", 0),
     ],

@@ -21,8 +21,12 @@ KERNELS = {
     "for i in range(n): for k in range(m): u[i, 1] += u[i, k]": 1,
     "for i in range(n): for k in range(m): u[i, 1] += 1; u[i, keys[k]] *= 2": 2,
     "for i in range(n): for k in range(m): u[i, k] += 1": 1,
-    "for i in range(n): for k in range(m): if x[k] < 0: u[i, 99] += 1": 1,
-    "for i in range(n): for k in range(m): if x[k] >= 0: break; < u[i, 99] += 1": 1,
+    "for i in range(n): for k in range(m): if x[k] < 0: u[i, 99] += 1": 0,
+    "for i in range(n): for k in range(m): if x[k] > i: a[i] += x[k]": 0,
+    "for i in range(n): for k in range(m): for j in range(k): a[i] += x[j]": 0,
+    "for i in range(n): for k in range(m): if i == 2: a[0] += x[k]": 1,
+    "for i in range(n): for k in range(m): if x[k] == 2 * i: a[keys[i]] = a[keys[i]] * 0 + 1": 1,
+    "for i in range(n): for k in range(m): if x[k] >= 0: break; < u[i, 99] += 1": 0,
 }
 
 
@@ -47,3 +51,9 @@ def test_a_loop_that_never_runs_touches_nothing():
     function = promote_elements(lower(lines("for i in range(n): for k in range(m): a[i] += x[k]"))[0])
     accesses = [access for access in footprints(function).accesses.values() if access.array.attrs["name"] == "a"]
     assert [[guard.condition.code for guard in access.scope.guards] for access in accesses] == [["lt"], ["lt"]]
+
+
+def test_an_element_that_one_iteration_owns_only_by_an_inner_count_stays_inside_the_outer_loop():
+    text = "for i in range(n): for k in range(m): for j in range(1 - i): a[0] += x[k]"
+    outer = footprints(promote_elements(lower(lines(text))[0])).loops[1]
+    assert any(access.writes for access in outer.accesses)

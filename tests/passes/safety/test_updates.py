@@ -26,6 +26,8 @@ PLAIN = [
     "for i in range(n): a[3 * i] += 1; a[3 * i + 1] += 1; a[3 * i + 2] += a[3 * i]",
     "for i in range(n): for j in range(m): if j < 4: a[4 * i + j] += 1",
     "for i in range(n): a[i] += 1; a[i + n] += 1",
+    "for i in range(n): " + "; ".join(f"a[{plane} * n + i] += 1" for plane in range(100)),
+    "for i, j in tack.ndindex(h, w): " + "; ".join(f"a[({plane} * h + i) * w + j] += 1" for plane in range(27)),
     "for i in range(n): u[i, 0] += u[i - 1, 1]",
     "for i in range(h * w): u[i // w, i % w] += 1",
     "for i in range(u.size): u[i // u.shape[1], i % u.shape[1]] += 1",
@@ -77,7 +79,7 @@ def protections(text, **given):
     return [f"{op.code} {op.attrs.get('operator', '')}".strip() for op in found]
 
 
-@pytest.mark.parametrize("text", PLAIN)
+@pytest.mark.parametrize("text", PLAIN, ids=lambda text: text[:99])
 def test_an_update_of_an_iterations_own_element_stays_plain(text):
     assert protections(text) == []
 

@@ -17,6 +17,9 @@ from tack.analysis.symbols import PARALLEL_LEVEL, Origin, Symbols
 from tack.ir import ArrayType, Effect, Function, Op, Region, access_indices, boolean, effect, is_access
 from tack.ir.signature import Signature
 
+# Conditions add no facts past this number, or a long run of tests would take quadratic time.
+_MOST_FACTS = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Axis:
@@ -32,6 +35,8 @@ class Loop:
     """A `parallel`, a `for` or a `loop`, which has no `axes`. `accesses` are all those inside it, at any depth."""
 
     op: Op
+    #: The place where it stands.
+    outside: Scope
     level: int
     axes: tuple[Axis, ...]
     #: The arrays and cells that it may change.
@@ -214,7 +219,7 @@ class _Walker:
     def _loop(self, op: Op, scope: Scope) -> None:
         level = PARALLEL_LEVEL if op.code == "parallel" else scope.level + 1
         axes = tuple(self._axis(*pair, level) for pair in zip(op.regions[0].params, op.args, strict=True))
-        loop = Loop(op, level, axes, self._changes[op])
+        loop = Loop(op, scope, level, axes, self._changes[op])
         self.tables.loops.append(loop)
         facts = [fact for axis in axes for fact in (axis.count - 1, axis.count - 1 - Polynomial.symbol(axis.index))]
         before, cells = self._contents, self._ordered(loop.changed)
@@ -246,7 +251,8 @@ class _Walker:
     def _guarded(self, scope: Scope, condition: Op, truth: bool) -> Scope:
         guards = [Guard(*part, len(scope.loops)) for part in self._conjuncts(condition, truth)]
         facts = [fact for guard in guards for fact in self._inequalities(guard)]
-        return Scope(scope.loops, (*scope.guards, *guards), (*scope.facts, *facts))
+        room = max(_MOST_FACTS - len(scope.facts), 0)
+        return Scope(scope.loops, (*scope.guards, *guards), (*scope.facts, *facts[:room]))
 
     def _conjuncts(self, condition: Op, truth: bool) -> Iterator[tuple[Op, bool]]:
         """Split the statement that a condition has some value into simpler ones, which all hold."""

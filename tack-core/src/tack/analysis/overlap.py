@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from tack.analysis.footprints import Access, Loop
 from tack.analysis.inequalities import Facts, operands_of
-from tack.analysis.polynomials import ONE, Polynomial
+from tack.analysis.polynomials import ONE, Monomial, Polynomial
 from tack.analysis.symbols import PARALLEL_LEVEL, Symbols, is_private, level_of, original, twin
 from tack.ir import i64
 
@@ -25,6 +25,8 @@ _GREATEST_STRIDE = 1 << 32
 _PROOFS_PER_ACCESS = 48
 
 _Group: TypeAlias = Sequence[Access]
+#: A term of a difference between two groups' indices, and the limits of its coefficient.
+_Spread: TypeAlias = tuple[Monomial, int, int]
 
 
 class Overlap:
@@ -36,8 +38,11 @@ class Overlap:
         self._accesses = accesses
         mixed = len({len(access.indices) for access in accesses}) > 1
         forms = {access: (access.flattened if mixed else access).indices for access in accesses}
-        self._variable = {access: [index.variable_part for index in form] for access, form in forms.items()}
-        self._offsets = {access: [index.offset for index in form] for access, form in forms.items()}
+        self._private = {access: [index.part(_is_private) for index in form] for access, form in forms.items()}
+        self._shared = {
+            access: [index.part(lambda monomial: not _is_private(monomial)) for index in form]
+            for access, form in forms.items()
+        }
         self._proofs_left = _PROOFS_PER_ACCESS * len(accesses)
         self._answers: dict[tuple[object, ...], bool] = {}
 
@@ -62,7 +67,7 @@ class Overlap:
 
     def _sorted(self, group: _Group) -> _Group:
         """Put like accesses side by side, so that one proof can cover a whole run of them."""
-        return sorted(group, key=lambda access: (list(map(list, self._variable[access])), self._offsets[access]))
+        return sorted(group, key=lambda access: list(map(list, self._private[access] + self._shared[access])))
 
     def _pairs(self, first: _Group, second: _Group) -> Iterator[tuple[Access, Access]]:
         if self._apart(first, second):
@@ -83,21 +88,36 @@ class Overlap:
         gaps = tuple(self._gaps(first, second))
         key = gaps, _common_facts(first), _common_facts(second), len(first) == len(second) == 1
         if key not in self._answers:
-            equations = [gap + (low if low == high else self._symbols.fresh(0, (low, high))) for gap, low, high in gaps]
+            equations = [sum(map(self._term, spreads), gap) for gap, spreads in gaps]
             # An array that is accessed is not empty.
             facts = [*key[1], *(fact.rename(twin) for fact in key[2]), *(size - 1 for size in first[0].extents)]
             proof = _Proof(self._symbols, Facts(self._symbols, facts), equations, self._indices)
             self._answers[key] = proof.by_splitting() or (key[3] and proof.by_elimination())
         return self._answers[key]
 
-    def _gaps(self, first: _Group, second: _Group) -> Iterator[tuple[Polynomial, int, int]]:
-        """For the axes along which each group differs by constants alone, yield the gap and its offset's limits."""
-        for axis, (mine, theirs) in enumerate(zip(self._variable[first[0]], self._variable[second[0]], strict=True)):
+    def _gaps(self, first: _Group, second: _Group) -> Iterator[tuple[Polynomial, tuple[_Spread, ...]]]:
+        """Yield the gap between two groups, for each axis along which a group's members differ by fixed terms alone."""
+        for axis, (mine, theirs) in enumerate(zip(self._private[first[0]], self._private[second[0]], strict=True)):
             if any(abs(stride) > _GREATEST_STRIDE for stride in (*mine.terms.values(), *theirs.terms.values())):
                 continue
-            if all(len({self._variable[access][axis] for access in group}) == 1 for group in (first, second)):
-                here, there = ([self._offsets[access][axis] for access in group] for group in (first, second))
-                yield mine - theirs.rename(twin), min(here) - max(there), max(here) - min(there)
+            if all(len({self._private[access][axis] for access in group}) == 1 for group in (first, second)):
+                sides = ([self._shared[access][axis] for access in group] for group in (first, second))
+                yield mine - theirs.rename(twin), tuple(_spreads(*sides))
+
+    def _term(self, spread: _Spread) -> Polynomial:
+        monomial, low, high = spread
+        factor = low if low == high else self._symbols.fresh(PARALLEL_LEVEL - 1, (low, high))
+        return Polynomial([(monomial, 1)]) * factor
+
+
+def _is_private(monomial: Monomial) -> bool:
+    return any(map(is_private, monomial))
+
+
+def _spreads(first: Sequence[Polynomial], second: Sequence[Polynomial]) -> Iterator[_Spread]:
+    for monomial in sorted({monomial for polynomial in (*first, *second) for monomial in polynomial.terms}):
+        here, there = ([polynomial.terms.get(monomial, 0) for polynomial in side] for side in (first, second))
+        yield monomial, min(here) - max(there), max(here) - min(there)
 
 
 def _halves(group: _Group) -> list[_Group]:

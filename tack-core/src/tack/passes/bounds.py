@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from tack.ir import ArrayType, Function, Op, Rewriter, access_indices, i64, is_access
+from tack.ir import ArrayType, Builder, Function, Op, Rewriter, access_indices, i64, is_access
 from tack.ir.signature import Signature
 
 
@@ -25,6 +25,31 @@ def index_error_text(access: Op, axis: int, index: str = "index {}") -> str:
     if access.attrs.get("flat"):
         return located(access, f"{index} is out of bounds for '{name}.flat', whose size is {{}}")
     return located(access, f"{index} is out of bounds for axis {axis} of '{name}', whose extent is {{}}")
+
+
+def extents_of(builder: Builder, array: Op, flat: bool) -> list[Op]:
+    """Compute the length of each axis of an array, or if it is taken as flat, its size."""
+    assert isinstance(array.type, ArrayType)
+    if array.code == "allocate":
+        extents = [builder.const(length, i64) for length in array.attrs["shape"]]
+    else:
+        extents = [builder.emit("extent", array, axis=axis) for axis in range(array.type.rank)]
+    return [joined(builder, "mul", extents or [builder.const(1, i64)])] if flat else extents
+
+
+def are_inside(builder: Builder, indices: Sequence[Op], extents: Sequence[Op]) -> list[Op]:
+    """Compute, for each index, whether it is within its extent."""
+    # A u64 that is too large for this cast turns negative, and is out of bounds either way.
+    wide = [builder.cast(index, i64) for index in indices]
+    return [
+        builder.emit("and", builder.emit("le", builder.const(0, i64), index), builder.emit("lt", index, extent))
+        for index, extent in zip(wide, extents, strict=True)
+    ]
+
+
+def joined(builder: Builder, code: str, values: Sequence[Op]) -> Op:
+    """Combine one or more values by an op."""
+    return reduce(lambda left, right: builder.emit(code, left, right), values)
 
 
 def _escaped(text: str) -> str:
@@ -49,11 +74,11 @@ class _Checker(Rewriter):
         indices = args[1 : 1 + len(access_indices(op))]
         if not indices:
             return self.copy(op, args)
-        extents = self._extents(args[0], flat=bool(op.attrs.get("flat")))
-        inside = [self._is_inside(index, extent) for index, extent in zip(indices, extents, strict=True)]
+        extents = extents_of(builder, args[0], flat=bool(op.attrs.get("flat")))
+        inside = are_inside(builder, indices, extents)
         # A skipped access gives 0. A skipped compare-and-swap seems to succeed, so that nobody retries it.
         result = op.type and builder.emit("var", args[-2] if op.code == "atomic_cas" else builder.const(0, op.dtype))
-        good, bad = builder.branches(self._joined("and", inside))
+        good, bad = builder.branches(joined(builder, "and", inside))
         with builder.into(good):
             value = self.copy(op, args)
             if result and value:
@@ -62,20 +87,3 @@ class _Checker(Rewriter):
             for axis, operands in enumerate(zip(inside, indices, extents, strict=True)):
                 builder.emit("check", *operands, error="IndexError", text=index_error_text(op, axis))
         return builder.emit("get", result) if result else None
-
-    def _extents(self, array: Op, flat: bool) -> list[Op]:
-        assert isinstance(array.type, ArrayType)
-        if array.code == "allocate":
-            extents = [self.builder.const(length, i64) for length in array.attrs["shape"]]
-        else:
-            extents = [self.builder.emit("extent", array, axis=axis) for axis in range(array.type.rank)]
-        return [self._joined("mul", extents or [self.builder.const(1, i64)])] if flat else extents
-
-    def _is_inside(self, index: Op, extent: Op) -> Op:
-        builder = self.builder
-        # A u64 that is too large for this cast turns negative, and is out of bounds either way.
-        wide = builder.cast(index, i64)
-        return builder.emit("and", builder.emit("le", builder.const(0, i64), wide), builder.emit("lt", wide, extent))
-
-    def _joined(self, code: str, values: Sequence[Op]) -> Op:
-        return reduce(lambda left, right: self.builder.emit(code, left, right), values)

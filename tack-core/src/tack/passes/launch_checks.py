@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tack.analysis.extremes import covered_lengths, has_known_counts, highest, is_known_at_launch
-from tack.analysis.footprints import Access, Footprints, Guard, Scope, footprints
+from tack.analysis.footprints import Access, Footprints, Scope, footprints
 from tack.analysis.inequalities import Facts
 from tack.analysis.polynomials import Polynomial
-from tack.analysis.symbols import Origin, Symbols
+from tack.analysis.symbols import Origin, Symbols, level_of
 from tack.ir import Function, Op, Rewriter, i64
 from tack.ir.program import Usage
 from tack.ir.signature import Signature
 from tack.passes.bounds import index_error_text
 from tack.passes.launch_values import LaunchValues
+
+# Comparing each requirement with all the others would take quadratic time.
+_MOST_COMPARED = 8
 
 
 class LaunchChecks(NamedTuple):
@@ -88,19 +91,13 @@ class _Requirement(NamedTuple):
     axis: int
     position: Polynomial
     slack: Polynomial
-    conditions: tuple[Polynomial, ...] = ()
-
-    @property
-    def kind(self) -> tuple[object, ...]:
-        """What two requirements have in common if the one with less slack makes the other needless."""
-        guards: Sequence[Guard] = self.access.scope.guards
-        return frozenset(guard[:2] for guard in guards), frozenset(self.conditions), self.slack.variable_part
+    conditions: tuple[Polynomial, ...]
 
 
 def _requirements(tables: Footprints, values: LaunchValues) -> list[_Requirement]:
     symbols = tables.symbols
     reached: dict[Scope, bool] = {}
-    in_loops: dict[tuple[object, ...], _Requirement] = {}
+    in_loops = []
     for access in tables.accesses.values():
         scope = access.scope
         if scope not in reached:
@@ -108,19 +105,33 @@ def _requirements(tables: Footprints, values: LaunchValues) -> list[_Requirement
             reached[scope] = decided and has_known_counts(symbols, scope)
         for axis, (index, extent) in enumerate(zip(access.indices, access.extents, strict=True)):
             if reached[scope] and is_known_at_launch(symbols, index, scope):
-                for slack in (index, extent - 1 - index):
-                    _keep_tightest(in_loops, _Requirement(access, axis, index, slack), scope.loops)
-    at_launch: dict[tuple[object, ...], _Requirement] = {}
-    for requirement in in_loops.values():
-        for at_corner in _at_corners(requirement, symbols):
-            _keep_tightest(at_launch, at_corner)
-    return list(at_launch.values())
+                not_empty = tuple(loop_axis.count - 1 for loop_axis in scope.axes)
+                in_loops += [
+                    _Requirement(access, axis, index, slack, not_empty) for slack in (index, extent - 1 - index)
+                ]
+    at_launch = (each for requirement in _tightest(in_loops, symbols) for each in _at_corners(requirement, symbols))
+    return _tightest(at_launch, symbols)
 
 
-def _keep_tightest(kept: dict[tuple[object, ...], _Requirement], new: _Requirement, loops: object = None) -> None:
-    key = *new.kind, loops
-    if key not in kept or new.slack.offset < kept[key].slack.offset:
-        kept[key] = new
+def _tightest(requirements: Iterable[_Requirement], symbols: Symbols) -> list[_Requirement]:
+    """Drop the requirements that have more slack than another in the same circumstances."""
+    kinds: dict[tuple[object, ...], list[_Requirement]] = {}
+    for requirement in requirements:
+        access, axis, index, slack, conditions = requirement
+        in_loops = slack.part(lambda monomial: any(map(level_of, monomial)))
+        guards = frozenset((guard.condition, guard.truth) for guard in access.scope.guards)
+        end = None if slack == index else access.extents[axis]
+        kinds.setdefault((guards, frozenset(conditions), in_loops, end), []).append(requirement)
+    tightest = []
+    for kind in kinds.values():
+        facts = Facts(symbols, kind[0].conditions)
+        kept: list[_Requirement] = []
+        for new in kind:
+            recent = kept[-_MOST_COMPARED:]
+            if not any(facts.prove(new.slack - old.slack) for old in recent):
+                kept[-_MOST_COMPARED:] = [*(old for old in recent if not facts.prove(old.slack - new.slack)), new]
+        tightest += kept
+    return tightest
 
 
 def _at_corners(requirement: _Requirement, symbols: Symbols) -> Iterator[_Requirement]:

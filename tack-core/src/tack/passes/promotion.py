@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.inequalities import Facts
+from tack.analysis.overlap import Overlap
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import in_order, is_arithmetic, level_of
-from tack.ir import Function, Op, Rewriter, access_indices, is_access, walk
+from tack.ir import Function, Op, Rewriter, access_indices, boolean, is_access, walk
+from tack.passes.bounds import are_inside, extents_of, joined
 
 # More cells than a processor has registers would only be spilled to memory again.
 _MOST_ELEMENTS = 32
+# Comparing each element with any number of accesses would take quadratic time.
+_MOST_ACCESSES = 128
 
 
 def promote_elements(function: Function) -> Function:
@@ -23,8 +29,16 @@ def promote_elements(function: Function) -> Function:
     return _Promoter(plans).run(function) if plans else function
 
 
-def _elements(tables: Footprints, loop: Loop) -> Iterator[list[Op]]:
-    """Yield the accesses to each element that can live in a cell. The first is a store that every iteration reaches."""
+class _Element(NamedTuple):
+    """The loads and stores of one element in a loop. The indices of `store` can be computed before the loop."""
+
+    store: Op
+    accesses: list[Op]
+    #: Whether that store happens whenever the loop runs. If not, its indices may be out of bounds.
+    is_sure: bool
+
+
+def _elements(tables: Footprints, loop: Loop) -> Iterator[_Element]:
     if loop.op.code != "for" or any(op.code in ("parallel", "barrier") for op in walk(loop.op)):
         return
     inside = {*walk(loop.op), *loop.op.regions[0].params}
@@ -35,21 +49,33 @@ def _elements(tables: Footprints, loop: Loop) -> Iterator[list[Op]]:
         if array in inside or len(groups) > _MOST_ELEMENTS:
             continue
         for indices, group in groups.items():
-            if any(level_of(symbol) >= loop.level for index in indices for symbol in index.symbols):
-                continue
-            sure = [access.op for access in group if access.writes and _is_sure(access, loop, inside)]
-            others = (access for access in accesses if access.indices != indices)
             plain = {access.op.code for access in group} == {"load", "store"}
-            if sure and plain and all(_differ(tables, group[0], other) for other in others):
-                yield [sure[0], *(access.op for access in group)]
+            if not plain or any(level_of(symbol) >= loop.level for index in indices for symbol in index.symbols):
+                continue
+            stores = [access for access in group if access.writes and _can_move(access.op, inside)]
+            sure = [store for store in stores if _is_sure(store, loop)]
+            others = (access for access in accesses if access.indices != indices)
+            alone = stores and all(_differ(tables, group[0], other) for other in others)
+            if alone and (sure or _is_owned(tables, stores[0], loop)):
+                yield _Element((sure or stores)[0].op, [access.op for access in group], bool(sure))
 
 
-def _is_sure(access: Access, loop: Loop, inside: set[Op]) -> bool:
-    """Tell whether an access happens whenever its loop runs, at indices that can be computed before the loop."""
-    scope = access.scope
-    if scope.loops[-1] is not loop or any(guard.depth == len(scope.loops) for guard in scope.guards):
-        return False
-    return all(is_arithmetic(op) or op.code == "extent" for op in _computation(access.op, inside))
+def _is_sure(access: Access, loop: Loop) -> bool:
+    return access.scope.loops[-1] is loop and access.scope.guards == loop.outside.guards
+
+
+def _is_owned(tables: Footprints, store: Access, loop: Loop) -> bool:
+    """Tell whether no other thread would notice if an element were read and written back around a loop."""
+    parallel = [outer for outer in loop.outside.loops if outer.is_parallel]
+    if store.array.code != "param" or not parallel:
+        return store.array.code == "param"
+    moved = replace(store, scope=loop.outside)
+    accesses = [moved, *(access for access in parallel[0].accesses if access.array is store.array)]
+    return len(accesses) <= _MOST_ACCESSES and not Overlap(tables.symbols, parallel[0], accesses).contended([moved])
+
+
+def _can_move(access: Op, inside: set[Op]) -> bool:
+    return all(is_arithmetic(op) or op.code == "extent" for op in _computation(access, inside))
 
 
 def _computation(access: Op, inside: set[Op]) -> list[Op]:
@@ -69,7 +95,7 @@ def _differ(tables: Footprints, element: Access, other: Access) -> bool:
 
 
 class _Promoter(Rewriter):
-    def __init__(self, plans: dict[Op, list[list[Op]]]) -> None:
+    def __init__(self, plans: dict[Op, list[_Element]]) -> None:
         super().__init__()
         self._plans = plans
         self._cells: dict[Op, Op] = {}
@@ -79,25 +105,32 @@ class _Promoter(Rewriter):
             cell = self._cells[op]
             return self.builder.emit("get", cell) if op.code == "load" else self.builder.emit("set", cell, args[-1])
         # An element that an outer loop holds in a cell needs no second one.
-        elements = [accesses for accesses in self._plans.get(op, ()) if accesses[0] not in self._cells]
+        elements = [element for element in self._plans.get(op, ()) if element.store not in self._cells]
         if not elements:
             return self.copy(op, args)
         builder, inside = self.builder, set(walk(op))
         with builder.when(builder.emit("lt", builder.const(0, args[0].dtype), args[0])):
-            places = [self._load(accesses, inside) for accesses in elements]
+            loaded = [self._load(element, inside) for element in elements]
             builder.location = op.loc
             self.copy(op, args)
-            for (store, *_), place in zip(elements, places, strict=True):
+            for (store, _, _), (place, exists) in zip(elements, loaded, strict=True):
                 builder.location = store.loc
-                builder.emit("store", *place, builder.emit("get", self._cells[store]), **store.attrs)
+                with builder.when(exists):
+                    builder.emit("store", *place, builder.emit("get", self._cells[store]), **store.attrs)
         return None
 
-    def _load(self, accesses: Sequence[Op], inside: set[Op]) -> list[Op]:
-        """Put an element in a new cell, and return its array and indices."""
-        store = accesses[0]
+    def _load(self, element: _Element, inside: set[Op]) -> tuple[list[Op], Op]:
+        """Put an element in a new cell. Return its array and indices, and whether they are in bounds."""
+        builder, store = self.builder, element.store
         self.inline(_computation(store, inside))
-        self.builder.location = store.loc
-        place = [self.values[arg] for arg in store.args[:-1]]
-        cell = self.builder.emit("var", self.builder.emit("load", *place, **store.attrs))
-        self._cells |= dict.fromkeys(accesses, cell)
-        return place
+        builder.location = store.loc
+        array, *indices = place = [self.values[arg] for arg in store.args[:-1]]
+        tests = [builder.const(True, boolean)]
+        if not element.is_sure:
+            tests += are_inside(builder, indices, extents_of(builder, array, flat=bool(store.attrs.get("flat"))))
+        exists = joined(builder, "and", tests)
+        cell = builder.emit("var", builder.const(0, array.dtype))
+        with builder.when(exists):
+            builder.emit("set", cell, builder.emit("load", *place, **store.attrs))
+        self._cells |= dict.fromkeys(element.accesses, cell)
+        return place, exists

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
 from tack.analysis.updates import Step, Update, find_updates, used_values
-from tack.ir import ArrayType, DType, Function, Op, Rewriter, i64, integer_type, is_pure
+from tack.ir import ArrayType, DType, Function, Op, Rewriter, integer_type, is_pure
 from tack.ir.signature import ArrayArgument, Signature
+from tack.passes.bounds import extents_of
 
 
 def protect_updates(function: Function, signature: Signature) -> Function:
@@ -80,7 +80,8 @@ class _Protector(Rewriter):
         if op in self._dropped:
             return None
         if op.code == "parallel":
-            self._sizes = {array: self._size(array) for array in self._accumulated.get(op, ())}
+            arrays = self._accumulated.get(op, ())
+            self._sizes = {array: extents_of(self.builder, self.values[array], flat=True)[0] for array in arrays}
         if op not in self.updates:
             return self.copy(op, args)
         update = self.updates[op]
@@ -94,11 +95,6 @@ class _Protector(Rewriter):
         elif update.steps:
             self._retry(op, args[:-1], update)
         return None
-
-    def _size(self, array: Op) -> Op:
-        assert isinstance(array.type, ArrayType)
-        extents = [self.builder.emit("extent", self.values[array], axis=axis) for axis in range(array.type.rank)]
-        return reduce(lambda a, b: self.builder.emit("mul", a, b), extents or [self.builder.const(1, i64)])
 
     def _term(self, step: Step, element: DType) -> Op:
         others = [self.values[other] for other in step.others]
