@@ -22,7 +22,7 @@ class Effort(NamedTuple):
 
 
 #: The backend vectorizes and hoists by itself, so these few passes match -O2 in a fraction of its time.
-FOR_KERNELS = Effort(("sroa", "simplify_cfg", "instruction_combine", "new_gvn", "simplify_cfg"), 2)
+FOR_KERNELS = Effort(("sroa", "sccp", "simplify_cfg", "sroa", "aggressive_dce"), 2)
 #: Each process that compiles anything also compiles the support library, in which no loop is hot.
 FOR_SUPPORT = Effort(("sroa", "simplify_cfg"), 0)
 

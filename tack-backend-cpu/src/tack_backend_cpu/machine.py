@@ -11,7 +11,7 @@ import llvmlite.binding as llvm  # type: ignore[import-untyped]
 from tack.ir import Target
 
 _EVERYWHERE = """
-    parallel reduce accumulate atomic atomic_cas allocate table
+    parallel reduce accumulate atomic atomic_cas allocate table threads barrier
     muladd abs min max minimum maximum copysign isnan isinf isfinite signbit to_int
     shl shr popcount clz ctz rotl rotr mul_hi add_sat sub_sat
 """

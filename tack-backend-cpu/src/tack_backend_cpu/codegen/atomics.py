@@ -21,11 +21,11 @@ def atomic(op: Op, values: Values, gang: Gang) -> Value:
     place = Place(op, values, gang)
     operands = [to_memory(values.vector(arg, gang.width)) for arg in op.args[2:]]
     olds = gang.code.variable(gang.code.constant(0, place.type))
-    for lane, address, scalars in _turns(place, gang, operands, unrolled=False):
+    for lane, address, scalars in _turns(place, gang, operands):
         if op.code == "atomic_cas":
             old, _ = _compare_and_swap(address, op.dtype, *scalars)
         else:
-            old = _update(op.attrs["operator"], op.dtype, address, scalars[0])
+            old = (combine_into if place.is_on_stack else _update)(op.attrs["operator"], op.dtype, address, scalars[0])
         olds.address.offset(place.element, lane).store(old)
     return from_memory(olds.get(), op.dtype)
 
@@ -34,33 +34,33 @@ def accumulate(op: Op, values: Values, gang: Gang, private: Value) -> None:
     """Write an `accumulate`. If the condition `private` holds, no other thread is using the array."""
     operator, dtype = op.attrs["operator"], op.args[0].dtype
     place = Place(op, values, gang)
-    value = values.vector(op.args[2], gang.width)
-    if place.pattern.kind == "uniform":
-        value = fold_lanes(operator, dtype, gang.blend(value, identity(gang.code, operator, dtype, gang.width)))
+    value = gang.blend(values.vector(op.args[2], gang.width), identity(gang.code, operator, dtype, gang.width))
+    value = to_memory(fold_lanes(operator, dtype, value) if place.pattern.kind == "uniform" else value)
     for alone in gang.code.branches(private):
-        update = combine_into if alone else _update
         if value.lanes == 1 or (alone and gang.full and place.pattern == ("strided", 1)):
-            update(operator, dtype, place.first(), to_memory(value))
+            (combine_into if alone else _update)(operator, dtype, place.first(), value)
+        elif alone:
+            offsets = gang.padded(place.offsets())
+            for lane in range(gang.width):
+                combine_into(operator, dtype, place.at(offsets.extract(lane)), value.extract(lane))
         else:
-            for _, address, (scalar,) in _turns(place, gang, [to_memory(value)], unrolled=alone):
-                update(operator, dtype, address, scalar)
+            for _, address, (scalar,) in _turns(place, gang, [value]):
+                _update(operator, dtype, address, scalar)
 
 
 def combine_into(operator: str, dtype: DType, address: Value, operand: Value) -> Value:
     """Update elements that no other thread is using, and return the old ones. Both are in their memory type."""
     old = address.load(operand.type)
-    address.store(_combined(operator, dtype, old, operand))
+    address.store(operand if operator == "exchange" else _combined(operator, dtype, old, operand))
     return old
 
 
-def _turns(
-    place: Place, gang: Gang, operands: list[Value], unrolled: bool
-) -> Iterator[tuple[Value | int, Value, list[Value]]]:
+def _turns(place: Place, gang: Gang, operands: list[Value]) -> Iterator[tuple[Value | int, Value, list[Value]]]:
     if place.pattern.kind == "uniform":
-        for lane, scalars in gang.each_lane(operands, unrolled):
+        for lane, scalars in gang.each_active_lane(operands):
             yield lane, place.first(), scalars
     else:
-        for lane, (offset, *scalars) in gang.each_lane([place.offsets(), *operands], unrolled):
+        for lane, (offset, *scalars) in gang.each_active_lane([place.offsets(), *operands]):
             yield lane, place.at(offset), scalars
 
 

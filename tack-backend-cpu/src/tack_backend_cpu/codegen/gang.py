@@ -80,27 +80,22 @@ class Gang:
         leading = self._active_bits().intrinsic("ctlz", self.code.constant(False, BIT))
         return leading.like(63) - leading
 
-    def each_lane(self, vectors: Sequence[Value], unrolled: bool = False) -> Iterator[tuple[Value | int, list[Value]]]:
-        """Yield a lane's number and its part of each vector, while the caller writes what every active lane does.
+    def padded(self, vector: Value) -> Value:
+        """Give each inactive lane what the last active one has, so that it can harmlessly do the same."""
+        return vector if self.full else self.blend(vector, vector.extract(self.last_active()).splat(self.width))
 
-        The lanes go in order, in a loop unless all are active and `unrolled` is asked for.
-        """
-        if self.full and (unrolled or self.width == 1):
-            for number in range(self.width):
-                yield number, [vector.extract(number) if self.width > 1 else vector for vector in vectors]
+    def each_active_lane(self, vectors: Sequence[Value]) -> Iterator[tuple[Value | int, list[Value]]]:
+        """Yield a lane's number and its part of each vector, inside a loop that takes the active lanes in order."""
+        if self.width == 1:
+            yield 0, list(vectors)
             return
         copies = [self.code.variable(vector).address for vector in vectors]
         left = self.code.variable(self._active_bits())
         with self.code.loop() as done:
             bits = left.get()
             lane = bits.intrinsic("cttz", self.code.constant(True, BIT))
-            yield (
-                lane,
-                [
-                    copy.offset(vector.element, lane).load(vector.element)
-                    for copy, vector in zip(copies, vectors, strict=True)
-                ],
-            )
+            pairs = zip(copies, vectors, strict=True)
+            yield lane, [copy.offset(vector.element, lane).load(vector.element) for copy, vector in pairs]
             left.set(bits & (bits - 1))
             self.code.jump_if(left.get().equals(0), done)
 

@@ -7,7 +7,7 @@ import hashlib
 from tack.ir import Op
 from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.places import Place
-from tack_backend_cpu.codegen.shuffles import interleaved
+from tack_backend_cpu.codegen.records import Records
 from tack_backend_cpu.codegen.tiles import Tiles
 from tack_backend_cpu.codegen.types import from_memory, memory_type, to_memory
 from tack_backend_cpu.codegen.values import Values
@@ -25,14 +25,16 @@ class Memory:
         self._code = gang.code
         self._machine = machine
         self._tiles = Tiles(values, gang, machine)
-        #: The stores of groups that have been reached.
-        self._waiting: set[Op] = set()
+        self._records = Records(values, gang)
 
     def load(self, op: Op) -> Value:
         """Write a `load`."""
         place = Place(op, self._values, self._gang)
         loop = self._gang.lanes.tiled.get(op) if self._gang.full else None
-        loaded = self._tiles.load(place, loop) if loop else self._load(place)
+        if group := self._gang.lanes.groups.get(op):
+            loaded = self._records.load(op, group)
+        else:
+            loaded = self._tiles.load(place, loop) if loop else self._load(place)
         # Unwritten stack memory is undefined to LLVM, in a way that would spread from a lane to its whole gang.
         return from_memory(loaded.freeze() if place.is_private else loaded, op.dtype)
 
@@ -52,9 +54,7 @@ class Memory:
         """Write a `store`. Where lanes collide, the last one wins."""
         gang = self._gang
         if group := gang.lanes.groups.get(op):
-            self._waiting.add(op)
-            if self._waiting.issuperset(group):
-                self._store_group(group)
+            self._records.store(op, group)
             return
         place = Place(op, self._values, gang)
         if place.pattern.kind == "uniform" and gang.uniformity.is_uniform(op.args[2]):
@@ -71,9 +71,9 @@ class Memory:
                 if holds:
                     self._store_strided(place, first, value)
                 else:
-                    self._scatter(place, value, unrolled=False)
+                    self._store_one_by_one(place, value)
         else:
-            self._scatter(place, value, unrolled=True)
+            self._scatter(place, value)
 
     def _load(self, place: Place) -> Value:
         if place.pattern.kind == "uniform":
@@ -136,7 +136,7 @@ class Memory:
     def _load_one_by_one(self, place: Place) -> Value:
         """Load the active lanes in a loop, which is slow but short."""
         result = self._code.variable(self._code.constant(0, place.type))
-        for lane, (offset,) in self._gang.each_lane([place.offsets()]):
+        for lane, (offset,) in self._gang.each_active_lane([place.offsets()]):
             result.address.offset(place.element, lane).store(place.at(offset).load(place.element))
         return result.get()
 
@@ -157,19 +157,7 @@ class Memory:
                 elif maskable:
                     self._code.call(VOID, "llvm.masked.store", value, first, gang.active())
                 else:
-                    self._scatter(place, value, unrolled=False)
-
-    def _store_group(self, group: list[Op]) -> None:
-        gang = self._gang
-        places = [Place(op, self._values, gang) for op in group]
-        components = [to_memory(self._values.vector(op.args[2], gang.width)) for op in group]
-        together = gang.all_active() & (places[0].pattern.kind == "strided" or places[0].guess()[0])
-        for at_once in self._code.branches(together):
-            if at_once:
-                places[0].first().store(interleaved(components))
-            else:
-                for place, component in zip(places, components, strict=True):
-                    self._scatter(place, component, unrolled=False)
+                    self._store_one_by_one(place, value)
 
     def _store_all(self, place: Place, first: Value, value: Value) -> None:
         width = self._gang.width
@@ -181,6 +169,15 @@ class Memory:
             for lane, address in enumerate(place.addresses(first, place.pattern.stride or place.stride())):
                 address.store(value.extract(lane))
 
-    def _scatter(self, place: Place, value: Value, unrolled: bool) -> None:
-        for _, (offset, element) in self._gang.each_lane([place.offsets(), value], unrolled):
+    def _scatter(self, place: Place, value: Value) -> None:
+        gang = self._gang
+        if self._machine.has_mask_registers and bits_of(place.element) >= 32:
+            self._code.call(VOID, "llvm.masked.scatter", value, place.at(place.offsets()), gang.active())
+            return
+        offsets, value = gang.padded(place.offsets()), gang.padded(value)
+        for lane in range(gang.width):
+            place.at(offsets.extract(lane)).store(value.extract(lane))
+
+    def _store_one_by_one(self, place: Place, value: Value) -> None:
+        for _, (offset, element) in self._gang.each_active_lane([place.offsets(), value]):
             place.at(offset).store(element)

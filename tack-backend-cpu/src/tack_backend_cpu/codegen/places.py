@@ -8,7 +8,7 @@ from tack.ir import Op
 from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.types import memory_type
 from tack_backend_cpu.codegen.values import Values
-from tack_backend_cpu.llvm_text import I32, I64, Value, vector_of
+from tack_backend_cpu.llvm_text import BIT, I32, I64, Value, vector_of
 
 
 class Place:
@@ -23,6 +23,8 @@ class Place:
         self.type = vector_of(self.element, gang.width)
         #: Whether each lane has its own copy of the array. Those copies are interleaved, element by element.
         self.is_private = not gang.uniformity.is_uniform(self._array)
+        #: Whether no other thread can see the array.
+        self.is_on_stack = self._array.code == "allocate"
 
     def at(self, offset: Value) -> Value:
         """Return the address of an offset, or of a vector of them."""
@@ -58,6 +60,8 @@ class Place:
         """Return whether a guessed stride holds in the active lanes, and lane 0's address if it does."""
         gang, stride = self._gang, self.pattern.stride
         assert stride is not None
+        if self.pattern.kind == "strided":
+            return gang.code.constant(True, BIT), self.first()
         if self.is_linear:
             return self.stride().equals(stride), self.first()
         offsets = self.offsets()

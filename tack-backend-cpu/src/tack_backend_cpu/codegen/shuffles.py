@@ -24,13 +24,24 @@ def interleaved(vectors: Sequence[Value]) -> Value:
 
 
 def transposed(rows: Sequence[Value]) -> list[Value]:
-    """Return the columns of short rows. Each shuffle stays within one row's length, so it is a single instruction."""
+    """Return the columns of short rows."""
     length = rows[0].lanes
-    half, starts = length // 2, range(0, len(rows), length)
-    low = [start + lane + side * len(rows) for start in starts for lane in range(half) for side in (0, 1)]
+    return _transposed_squares([concatenated(rows[number::length]) for number in range(length)])
+
+
+def transposed_back(columns: Sequence[Value]) -> list[Value]:
+    """Return the rows of a few columns."""
+    length, vectors = len(columns), _transposed_squares(columns)
+    starts = range(0, columns[0].lanes, length)
+    return [vector.shuffle(range(start, start + length)) for start in starts for vector in vectors]
+
+
+def _transposed_squares(vectors: Sequence[Value]) -> list[Value]:
+    """Transpose each square of some vectors' lanes. No shuffle leaves its square, so each is a single instruction."""
+    half, width, result = len(vectors) // 2, vectors[0].lanes, list(vectors)
+    low = [start + lane + side for start in range(0, width, 2 * half) for lane in range(half) for side in (0, width)]
     high = [position + half for position in low]
-    vectors = [concatenated(rows[number::length]) for number in range(length)]
-    for _ in range(length.bit_length() - 1):
-        pairs = zip(vectors[:half], vectors[half:], strict=True)
-        vectors = [a.shuffle(order, b) for a, b in pairs for order in (low, high)]
-    return vectors
+    for _ in range(half.bit_length()):
+        pairs = zip(result[:half], result[half:], strict=True)
+        result = [a.shuffle(order, b) for a, b in pairs for order in (low, high)]
+    return result

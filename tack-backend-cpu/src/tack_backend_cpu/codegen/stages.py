@@ -68,10 +68,9 @@ class _Loop:
     @classmethod
     def of(cls, op: Op) -> _Loop:
         (body,) = op.regions
-        outside = dict.fromkeys(free_values(body))
-        reductions = {cell: operator for cell, operator in reduced_cells(body).items() if cell in outside}
+        reductions = reduced_cells(body)
         updates = {inner.args[0]: inner for inner in body.walk() if inner.code == "accumulate"}
-        inputs = [value for value in outside if value.code != "const" and value not in reductions]
+        inputs = [value for value in free_values(body) if value.code != "const" and value not in reductions]
         return cls(op, op.attrs["schedule"], reductions, list(updates.values()), inputs)
 
     def words(self, frame: Value) -> dict[Op, Value]:

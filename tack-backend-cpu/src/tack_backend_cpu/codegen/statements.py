@@ -36,7 +36,7 @@ class Statements:
             **dict.fromkeys(("quot", "rem"), lambda op: divide(op, scope.values, gang)),
             **dict.fromkeys(("atomic", "atomic_cas"), lambda op: atomics.atomic(op, scope.values, gang)),
             "accumulate": lambda op: atomics.accumulate(op, scope.values, gang, scope.private[op.args[0]]),
-            "const": lambda op: None,
+            **dict.fromkeys(("const", "barrier"), lambda op: None),
             "muladd": self._multiply_add,
             "var": self._declare,
             "get": self._get,

@@ -12,11 +12,10 @@ from tack_backend_cpu.codegen.shuffles import transposed
 from tack_backend_cpu.codegen.values import Values
 from tack_backend_cpu.llvm_text import Value, bits_of, vector_of
 from tack_backend_cpu.machine import Machine
+from tack_backend_cpu.planning.accesses import piece_length
 
 #: The most that a tile takes from each row.
 _ROW_BITS = 2048
-#: Rows are transposed in pieces of this size, within which shuffles are cheap.
-_PIECE_BITS = 128
 
 
 class Tiles:
@@ -49,7 +48,7 @@ class Tiles:
     def _fill(self, tile: Value, element: str, first: Value, stride: Value, count: Value) -> None:
         """Go through a register's worth of rows at a time: more would evict each other from the cache."""
         code, width = self._code, self._width
-        piece = min(_PIECE_BITS // bits_of(element), width)
+        piece = piece_length(width, bits_of(element))
         rows = min(max(min(self._register_bits // bits_of(element), 8), piece), width)
         with code.counted(0, width, rows) as top, code.counted(0, count & -piece, piece) as start:
             corner = first.offset(element, top * stride + start)

@@ -18,17 +18,19 @@ from typing import NamedTuple
 from tack.ir import Function, Op, Region
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import Lanes
-from tack_backend_cpu.planning.axes import BLOCK_ROWS, in_blocks_of_rows, shares_loads_between_rows, with_last
+from tack_backend_cpu.planning.axes import with_last
+from tack_backend_cpu.planning.blocking import BLOCK_ROWS, in_blocks_of_rows, rows_in_step
 from tack_backend_cpu.planning.costs import cycles, occurrences
 from tack_backend_cpu.planning.hoisting import hoist, hoist_to_rows
 from tack_backend_cpu.planning.inner_loops import vectorize_inner_loops
 from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
+from tack_backend_cpu.planning.selects import flatten_branches
 from tack_backend_cpu.planning.structure import free_values, rebuilt
 
+#: Lanes must promise this much over scalar code, which is quicker to compile.
+_LEAST_GAIN_FROM_LANES = 1.15
 #: Another axis than the last must promise this much, since the last is usually the one that caches like.
 _LEAST_GAIN_FROM_REORDERING = 1.5
-#: What is left of the cost when a block of rows shares its loads in the cache.
-_GAIN_FROM_SHARING = 0.9
 
 
 class _Plan(NamedTuple):
@@ -41,7 +43,7 @@ class _Plan(NamedTuple):
 
 def plan_stage(machine: Machine, stage: Function) -> Function:
     """Return a stage with its loops scheduled."""
-    body = vectorize_inner_loops(machine, hoist(stage.body))
+    body = vectorize_inner_loops(machine, hoist(flatten_branches(stage.body)))
     ops = (planned for op in body.ops for planned in (_plan_parallel(machine, op) if op.code == "parallel" else [op]))
     return replace(stage, body=Region(tuple(ops), body.params))
 
@@ -57,20 +59,27 @@ def _plan_parallel(machine: Machine, original: Op) -> tuple[Op, ...]:
 
 
 def _plans(machine: Machine, loop: Op) -> Iterator[_Plan]:
-    """Yield the ways to run a loop: in lanes along each axis, in lanes by blocks of rows, and as scalar code."""
-    plain = _along_last_axis(machine, loop)
-    yield plain
-    (body,), row_ops = plain.loop.regions, plain.row_ops
+    """Yield the ways to run a loop: as scalar code, in lanes along each axis, and in lanes by blocks of rows."""
+    body, row_ops = hoist_to_rows(loop.regions[0])
     scalar = vectorize_inner_loops(machine, Region(body.ops[row_ops:], body.params))
     scalar_loop = rebuilt(loop, [Region(body.ops[:row_ops] + scalar.ops, body.params)])
     yield _Plan(in_one_lane(machine, scalar), (), scalar_loop, row_ops)
-    for axis in range(len(loop.args) - 1):
+    if "workgroup" in loop.attrs or not machine.vectors:
+        return
+    plain = _along_last_axis(machine, loop)
+    yield _weighed(plain, _LEAST_GAIN_FROM_LANES)
+    if len(loop.args) == 1:
+        return
+    lanes = Lanes.of(body, plain.choice.schedule.width)
+    strays = lanes.width == 1 or not all(lanes.is_vector_wise(op) for op in body.walk() if op.code in ("load", "store"))
+    for axis in range(len(loop.args) - 1) if strays else ():
         yield _weighed(_along_last_axis(machine, with_last(loop, axis)), _LEAST_GAIN_FROM_REORDERING)
-    if len(loop.args) > 1 and machine.vectors:
-        *setup, blocked = hoist(in_blocks_of_rows(loop)).ops
+    in_step = rows_in_step(body)
+    if in_step or strays:
+        *setup, blocked = hoist(in_blocks_of_rows(loop, max(in_step, 1))).ops
         plan = _along_last_axis(machine, blocked)._replace(setup=tuple(setup))
-        if shares_loads_between_rows(body):
-            yield plan._replace(choice=Choice(_GAIN_FROM_SHARING * plain.choice.cost, plain.choice.schedule))
+        if in_step:
+            yield plan._replace(choice=plan.choice._replace(cost=plain.choice.cost))
         elif Lanes.of(plan.loop.regions[0], plan.choice.schedule.width).tiled:
             yield _weighed(plan, 1 / BLOCK_ROWS)
 

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 
 from tack.analysis.uniformity import CONSECUTIVE, Uniformity, analyze_uniformity
 from tack.ir import DType, Op, Region
-from tack_backend_cpu.planning.neighbours import record_lengths, store_groups, tiled_loads
+from tack_backend_cpu.planning.neighbours import Group, component_groups, record_lengths, tiled_loads
 
 #: Up to this stride, loading the gaps too and shuffling beats loading each lane.
 _DENSE_STRIDE = 4
+#: Shuffles within this many bits are single instructions everywhere.
+_PIECE_BITS = 128
 #: Beyond this, a stride could make 32-bit offsets wrap.
 _LARGEST_GUESS = 1 << 16
 
@@ -31,6 +33,11 @@ def is_dense(stride: int | None) -> bool:
     return stride is not None and 0 < abs(stride) <= _DENSE_STRIDE
 
 
+def piece_length(available: int, bits: int) -> int:
+    """Return how many of some consecutive elements to move at once, on their way to or from being transposed."""
+    return min(1 << (available.bit_length() - 1), _PIECE_BITS // bits)
+
+
 @dataclass(frozen=True)
 class Lanes:
     """What is known about a loop's body when `width` consecutive iterations run side by side."""
@@ -41,8 +48,8 @@ class Lanes:
     _records: dict[Op, int] = field(default_factory=dict)
     #: Each load that fetches a tile at a time, with the loop that it reads ahead in.
     tiled: dict[Op, Op] = field(default_factory=dict)
-    #: For each store that is done together with its neighbours, all of them in order of address.
-    groups: dict[Op, list[Op]] = field(default_factory=dict)
+    #: For each load or store that is done together with its neighbours, all of them.
+    groups: dict[Op, Group] = field(default_factory=dict)
 
     @classmethod
     def of(cls, body: Region, width: int) -> Lanes:
@@ -53,7 +60,7 @@ class Lanes:
         lanes = cls(width, uniformity, _guess_strides(body, uniformity))
         lanes._records.update(record_lengths(body, lambda access: lanes.pattern(access) == ("strided", None)))
         lanes.tiled.update(tiled_loads(body, lanes._is_far_strided, uniformity.is_uniform))
-        lanes.groups.update(store_groups(body, lanes._stride_of_stores))
+        lanes.groups.update(component_groups(body, lanes._may_be_grouped))
         return lanes
 
     def pattern(self, access: Op) -> Pattern:
@@ -82,9 +89,8 @@ class Lanes:
         kind, stride = self.pattern(access)
         return kind == "strided" and not is_dense(stride)
 
-    def _stride_of_stores(self, access: Op) -> int | None:
-        kind, stride = self.pattern(access)
-        return stride if kind == "strided" or access in self._records else None
+    def _may_be_grouped(self, access: Op) -> bool:
+        return self.uniformity.is_uniform(access.args[0]) and not self.is_vector_wise(access)
 
 
 ONE_LANE = Lanes(1, Uniformity(), {})

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from tack.ir import Builder, Op, Region, Rewriter, is_access, parameter
+from tack.ir import Op, Region, is_access
 from tack_backend_cpu.planning.structure import defined_values
-
-#: The rows in a block: enough that a column of them is a cache line or more.
-BLOCK_ROWS = 16
 
 
 def with_last(loop: Op, last: int) -> Op:
@@ -14,43 +11,6 @@ def with_last(loop: Op, last: int) -> Op:
     order = [*(axis for axis in range(len(loop.args)) if axis != last), last]
     body = Region(loop.regions[0].ops, tuple(loop.regions[0].params[axis] for axis in order))
     return Op(loop.code, tuple(loop.args[axis] for axis in order), loop.attrs, (body,), None, loop.loc)
-
-
-def in_blocks_of_rows(loop: Op) -> Region:
-    """Return ops that end in a loop whose every iteration goes down a few rows, so that a gang covers a tile."""
-    (body,), (*outer_counts, rows, columns) = loop.regions, loop.args
-    *outer_indices, row, column = body.params
-    builder = Builder()
-    builder.location = loop.loc
-    height = builder.const(BLOCK_ROWS, rows.dtype)
-    partial_block = builder.cast(builder.binary("ne", builder.emit("rem", rows, height), 0), rows.dtype)
-    blocks = builder.emit("add", builder.emit("quot", rows, height), partial_block, exact=True)
-    block = parameter("block", rows.dtype)
-    inner = Builder([*outer_indices, block, column])
-    inner.location = loop.loc
-    top = inner.emit("mul", block, height, exact=True)
-    with inner.counted(inner.emit("min", inner.emit("sub", rows, top, exact=True), height)) as step:
-        rewriter = Rewriter(inner)
-        rewriter.values[row] = inner.emit("add", top, step, exact=True)
-        rewriter.inline(body.ops)
-    builder.append(Op(loop.code, (*outer_counts, blocks, columns), loop.attrs, (inner.block.freeze(),), None, loop.loc))
-    return builder.block.freeze()
-
-
-def shares_loads_between_rows(body: Region) -> bool:
-    """Tell whether an inner loop loads along the last axis what it would load for the next row too."""
-    *_, row, column = body.params
-    by_row, by_column = _dependents(body, row), _dependents(body, column)
-    inner = (op for loop in body.walk() if loop.code == "for" for op in loop.regions[0].ops)
-    return any(op.code == "load" and op in by_column and op not in by_row for op in inner)
-
-
-def _dependents(body: Region, index: Op) -> set[Op]:
-    found = {index}
-    for op in body.walk():
-        if not found.isdisjoint(op.args):
-            found.add(op.args[0] if op.code == "set" else op)
-    return found
 
 
 def linear_offsets(body: Region) -> list[Op] | None:

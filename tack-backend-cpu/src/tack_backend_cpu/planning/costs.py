@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tack.ir import DType, Op, Region, is_access
 from tack_backend_cpu.machine import Machine
-from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
+from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes, is_dense, piece_length
 from tack_backend_cpu.planning.structure import LANES
 
 #: What a loop is taken to run when its count is unknown.
@@ -18,10 +18,10 @@ _DIVERGENCE = 1.7
 _FLOAT_LATENCY = 3.5
 
 _PLAIN = 0.35
-_FREE = frozenset({"const", "var", "get", "bitcast", "allocate", "break", "continue"})
+_FREE = frozenset({"const", "var", "get", "bitcast", "allocate", "barrier", "break", "continue"})
 #: For one scalar, or one register of lanes.
 _ARITHMETIC = {"div": 3.5, "sqrt": 5.5, "quot": 4.0, "rem": 4.5, "to_int": 1.5, "min": 0.7, "max": 0.7}
-_SCALAR_MEMORY = {"load": 0.5, "table": 1.0, "store": 0.8, "accumulate": 1.8, "atomic": 12.0, "atomic_cas": 12.0}
+_SCALAR_MEMORY = {"load": 0.5, "table": 1.0, "store": 0.8, "accumulate": 2.5, "atomic": 12.0, "atomic_cas": 12.0}
 #: What each lane adds to a scalar access, for moving its value, and again for moving its offset.
 _LANE_MOVE = 0.5
 
@@ -68,6 +68,10 @@ def _repeated(loop: Op, work: Work, known: Container[Op]) -> Work:
 def _guess(count: Op | None) -> int:
     limits = [arg.constant for arg in count.args if arg.constant] if count and count.code == "min" else []
     return min([_GUESSED_TRIPS, *limits])
+
+
+def _is_own_atomic(op: Op) -> bool:
+    return op.code == "atomic" and op.args[0].code == "allocate"
 
 
 class _Model:
@@ -124,13 +128,17 @@ class _Model:
         return cost * self._registers(max(dtype.bits for dtype in dtypes))
 
     def _access(self, op: Op) -> float:
-        scalar, width = _SCALAR_MEMORY[op.code], self._lanes.width
+        scalar, width = _SCALAR_MEMORY["accumulate" if _is_own_atomic(op) else op.code], self._lanes.width
         kind, stride = self._lanes.pattern(op)
         if width == 1 or (kind == "uniform" and not op.code.startswith("atomic")):
             return scalar
+        masking = _LANE_MOVE * (op in self._uniformity.masked)
         vector_wise = op.code in ("load", "store") and self._lanes.is_vector_wise(op)
         if not vector_wise and (op.code, kind, stride) != ("accumulate", "strided", 1):
-            return width * (scalar + _LANE_MOVE * (2 if kind == "scattered" else 1))
+            return width * (scalar + _LANE_MOVE * (2 if kind == "scattered" else 1) + masking)
+        if (group := self._lanes.groups.get(op)) and not (stride == len(group) and is_dense(stride)):
+            piece = piece_length(len(group), op.args[0].dtype.bits)
+            return width * (scalar + _LANE_MOVE) * -(-len(group) // piece) / len(group) + piece * _PLAIN
         if op in self._lanes.tiled:
             return 1 + 3 * self._registers(op.dtype.bits)
         checking = 2 + self._registers(op.args[1].dtype.bits) if kind == "guessed" else 0

@@ -26,8 +26,6 @@ _LEAST_GAIN = 1.3
 
 def vectorize_inner_loops(machine: Machine, region: Region) -> Region:
     """Turn the loops that gain most from it into `LANES` ops. Of those in one nest, at most one."""
-    if not machine.vectors:
-        return region
     return Region(tuple(_vectorized(machine, op) if op.regions else op for op in region.ops), region.params)
 
 
@@ -35,8 +33,14 @@ def _vectorized(machine: Machine, op: Op) -> Op:
     if op.code == "parallel":
         return op
     scalar = rebuilt(op, [vectorize_inner_loops(machine, region) for region in op.regions])
+    if op.code == "threads":
+        vector, plain = in_lanes(machine, op.regions[0], op.args[0]), in_one_lane(machine, scalar.regions[0])
+        chosen, loop = (vector, op) if vector.cost < plain.cost else (plain, scalar)
+        return Op(LANES, op.args, {"schedule": chosen.schedule}, loop.regions, None, op.loc)
     body = _with_reductions(op.regions[0]) if op.code == "for" else None
-    if body is None or any(jump.code == "break" for jump in own_jumps(body)):
+    if body is None or any(inner.code == "threads" for inner in body.walk()):
+        return scalar
+    if any(jump.code == "break" for jump in own_jumps(body)):
         return scalar
     cost, schedule = in_lanes(machine, body, op.args[0])
     if cost * _LEAST_GAIN > in_one_lane(machine, scalar.regions[0]).cost or not _is_independent(body, schedule.width):

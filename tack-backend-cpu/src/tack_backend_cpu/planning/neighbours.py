@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import TypeAlias
 
 from tack.ir import Op, Region, walk
 from tack_backend_cpu.planning.offsets import Sum, as_sum
 from tack_backend_cpu.planning.structure import JUMPS, defined_values, own_jumps, regions_within, written_arrays
 
-#: The most components that are interleaved in registers.
-_LARGEST_RECORD = 4
+#: Accesses in order of address.
+Group: TypeAlias = tuple[Op, ...]
+
+_LONGEST_GUESSED_RECORD = 4
+#: Following more records than this at once would make the search quadratic.
+_MOST_WINDOWS = 16
 #: A loop that is known to be shorter than this would never fill a tile.
 _LEAST_TILED_TRIPS = 16
 
@@ -47,40 +53,48 @@ def record_lengths(body: Region, has_unknown_stride: Callable[[Op], bool]) -> di
     lengths = {}
     for columns in records.values():
         length = max(columns.values()) + 1
-        if 2 <= length <= _LARGEST_RECORD and set(columns.values()) == set(range(length)):
+        if 2 <= length <= _LONGEST_GUESSED_RECORD and set(columns.values()) == set(range(length)):
             lengths.update(dict.fromkeys(columns, length))
     return lengths
 
 
-def store_groups(body: Region, stride_of: Callable[[Op], int | None]) -> dict[Op, list[Op]]:
-    """Find the stores that fill all the components of a record, such as a pixel, and can all wait for the last.
+def component_groups(body: Region, goes_by_lanes: Callable[[Op], bool]) -> dict[Op, Group]:
+    """Find the loads, and the stores, of consecutive components of one record, such as a pixel or a small matrix.
 
-    Each maps to its group, in order of address.
+    The loads of a group may all happen at the first of them, and the stores at the last.
     """
-    return {store: group for region in regions_within(body) for group in _groups(region, stride_of) for store in group}
+    windows = (window for region in regions_within(body) for window in _windows(region, goes_by_lanes))
+    return {op: group for window in windows for group in _runs(window) for op in group}
 
 
-def _groups(region: Region, stride_of: Callable[[Op], int | None]) -> Iterator[list[Op]]:
-    waiting: dict[Op, dict[Sum, Op]] = {}
+def _windows(region: Region, goes_by_lanes: Callable[[Op], bool]) -> Iterator[dict[Sum, Op]]:
+    """Yield like accesses to one record, between which nothing stands that they must stay in order with."""
+    open_windows: dict[tuple[Op, str, object], dict[Sum, Op]] = {}
     for op in region.ops:
-        if op.regions:
-            for inner in walk(op) if waiting else ():
-                if inner.code in JUMPS:
-                    waiting.clear()
-                elif inner.args:
-                    waiting.pop(inner.args[0], None)
-            continue
-        array = op.args[0] if op.args else op
-        stride = (stride_of(op) if op.code == "store" else None) or 0
-        if array in waiting and not _passes(op, waiting[array]):
-            del waiting[array]
-        if 2 <= stride <= _LARGEST_RECORD:
-            stores = waiting.setdefault(array, {})
-            stores[as_sum(op.args[1])] = op
-            offsets = sorted(stores, key=lambda offset: offset.constant)
-            if len(offsets) == stride and offsets[-1].constant - offsets[0].constant == stride - 1:
-                yield [stores[offset] for offset in offsets]
-                del waiting[array]
+        for key in [key for key, window in open_windows.items() if _ends(op, key[0], key[1], window)]:
+            yield open_windows.pop(key)
+        if op.code in ("load", "store") and goes_by_lanes(op):
+            offset = as_sum(op.args[1])
+            open_windows.setdefault((op.args[0], op.code, offset.terms), {}).setdefault(offset, op)
+            if len(open_windows) > _MOST_WINDOWS:
+                yield open_windows.pop(next(iter(open_windows)))
+    yield from open_windows.values()
+
+
+def _ends(op: Op, array: Op, code: str, window: dict[Sum, Op]) -> bool:
+    if op.regions:
+        return any(inner.code in JUMPS or array in inner.args for inner in walk(op))
+    if not op.args or op.args[0] is not array:
+        return False
+    return op.code != "load" if code == "load" else not _passes(op, window)
+
+
+def _runs(window: dict[Sum, Op]) -> Iterator[Group]:
+    ordered = sorted(window, key=lambda offset: offset.constant)
+    for _, run in groupby(enumerate(ordered), lambda pair: pair[1].constant - pair[0]):
+        group = tuple(window[offset] for _, offset in run)
+        if len(group) > 1:
+            yield group
 
 
 def _passes(access: Op, stores: dict[Sum, Op]) -> bool:

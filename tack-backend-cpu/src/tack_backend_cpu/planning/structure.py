@@ -7,7 +7,7 @@ from typing import Any
 
 from tack.ir import Effect, Op, Region, effect, is_access, is_pure
 
-#: The backend's own op: a `for` in scalar code whose iterations run in lanes. It may `reduce` into outer cells.
+#: The backend's own op: a loop in scalar code whose iterations run in lanes. It may `reduce` into outer cells.
 LANES = "lanes"
 JUMPS = ("break", "continue")
 
@@ -55,8 +55,10 @@ def free_values(region: Region) -> list[Op]:
 
 
 def reduced_cells(region: Region) -> dict[Op, str]:
-    """Return the operator of each cell that a region reduces into."""
-    return {op.args[0]: op.attrs["operator"] for op in region.walk() if op.code == "reduce"}
+    """Return the operator of each cell from outside that a region reduces into."""
+    ops = list(region.walk())
+    inside = set(ops)
+    return {op.args[0]: op.attrs["operator"] for op in ops if op.code == "reduce" and op.args[0] not in inside}
 
 
 def written_arrays(region: Region) -> set[Op]:

@@ -1,0 +1,1 @@
+"""Tack on the CPU, beside Numba and Taichi: `python -m benchmarks.cpu --help`."""

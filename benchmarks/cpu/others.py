@@ -1,0 +1,187 @@
+"""More kernels, of other kinds than the eight workloads, so that tuning for those cannot pass for speed in general."""
+
+import math
+
+import numpy as np
+
+import tack
+
+CASES = {}
+
+
+def case(make_arguments):
+    """Register a kernel, with a function that builds its inputs from a random generator."""
+
+    def register(function):
+        CASES[function.__name__] = function, lambda: make_arguments(np.random.default_rng(0))
+        return function
+
+    return register
+
+
+def _floats(rng, *shape):
+    return rng.random(shape, dtype=np.float32)
+
+
+def _bytes(rng, *shape):
+    return rng.integers(0, 256, shape, dtype=np.uint8)
+
+
+def _zeros(*shape, dtype=np.float32):
+    return np.zeros(shape, dtype)
+
+
+@case(lambda rng: (rng.random(1 << 20), rng.random(1 << 20), _zeros(1 << 20, dtype=np.float64)))
+def pendulum_f64(angle, speed, out):
+    """Take a step of a damped pendulum, in f64."""
+    for i in range(len(angle)):
+        out[i] = speed[i] * math.exp(-0.1 * angle[i]) - 0.01 * math.sin(angle[i])
+
+
+@case(lambda rng: (_bytes(rng, 2048, 2048), _bytes(rng, 2048, 2048), 77, _zeros(2048, 2048, dtype=np.uint8)))
+def blend_u8(a, b, weight, out):
+    """Mix two 8-bit images."""
+    for i, j in tack.ndindex(a.shape[0], a.shape[1]):
+        out[i, j] = (int(a[i, j]) * weight + int(b[i, j]) * (256 - weight)) >> 8
+
+
+@case(lambda rng: (_bytes(rng, 2048, 2048, 3), _zeros(2048, 2048, dtype=np.uint8)))
+def grey_u8(rgb, out):
+    """Turn interleaved colours into grey."""
+    for i, j in tack.ndindex(out.shape[0], out.shape[1]):
+        out[i, j] = (77 * int(rgb[i, j, 0]) + 150 * int(rgb[i, j, 1]) + 29 * int(rgb[i, j, 2])) >> 8
+
+
+@case(lambda rng: (_bytes(rng, 1024, 1024) & 1, _zeros(1024, 1024, dtype=np.uint8)))
+def life(cells, out):
+    """Take a step of Conway's game on a torus."""
+    h, w = cells.shape
+    for i, j in tack.ndindex(h, w):
+        n = 0
+        for di in range(-1, 2):
+            for dj in range(-1, 2):
+                n += cells[(i + di) % h, (j + dj) % w]
+        out[i, j] = n == 3 or (n == 4 and cells[i, j] == 1)
+
+
+@case(lambda rng: (_floats(rng, 160, 160, 160), _zeros(160, 160, 160)))
+def stencil_3d(u, out):
+    """Apply the seven-point Laplacian, in nested loops."""
+    for i in range(1, u.shape[0] - 1):
+        for j in range(1, u.shape[1] - 1):
+            for k in range(1, u.shape[2] - 1):
+                across = u[i - 1, j, k] + u[i + 1, j, k] + u[i, j - 1, k] + u[i, j + 1, k]
+                out[i, j, k] = across + u[i, j, k - 1] + u[i, j, k + 1] - 6.0 * u[i, j, k]
+
+
+@case(lambda rng: (_floats(rng, 2048, 2048), _zeros(2048)))
+def row_sums(a, out):
+    """Sum each row."""
+    for i in range(a.shape[0]):
+        s = 0.0
+        for j in range(a.shape[1]):
+            s += a[i, j]
+        out[i] = s
+
+
+@case(lambda rng: (_floats(rng, 4096, 1000), _zeros(4096, 1000)))
+def softmax(x, out):
+    """Normalize the exponentials of each row."""
+    for i in range(x.shape[0]):
+        top = x[i, 0]
+        for j in range(x.shape[1]):
+            top = max(top, x[i, j])
+        for j in range(x.shape[1]):
+            out[i, j] = math.exp(x[i, j] - top)
+        s = 0.0
+        for j in range(x.shape[1]):
+            s += out[i, j]
+        for j in range(x.shape[1]):
+            out[i, j] = out[i, j] / s
+
+
+def _sparse(rng, rows=200_000):
+    starts = np.concatenate([[0], np.cumsum(rng.integers(1, 30, rows))]).astype(np.int32)
+    columns = rng.integers(0, rows, starts[-1], dtype=np.int32)
+    return starts, columns, _floats(rng, len(columns)), _floats(rng, rows), _zeros(rows)
+
+
+@case(_sparse)
+def sparse_matvec(starts, columns, values, x, y):
+    """Multiply a vector by a matrix in compressed rows."""
+    for i in range(len(y)):
+        s = 0.0
+        for k in range(starts[i], starts[i + 1]):
+            s += values[k] * x[columns[k]]
+        y[i] = s
+
+
+@case(lambda rng: (_floats(rng, 2048, 2048), _zeros(2048, 2048)))
+def transpose(a, out):
+    """Swap rows and columns."""
+    for i, j in tack.ndindex(out.shape[0], out.shape[1]):
+        out[i, j] = a[j, i]
+
+
+@case(lambda rng: (_floats(rng, 1024, 1024), _floats(rng, 5, 5), _zeros(1024, 1024)))
+def convolution(image, weights, out):
+    """Filter an image, clamping at its edges."""
+    h, w = image.shape
+    for i, j in tack.ndindex(h, w):
+        s = 0.0
+        for di in range(weights.shape[0]):
+            for dj in range(weights.shape[1]):
+                s += weights[di, dj] * image[min(max(i + di - 2, 0), h - 1), min(max(j + dj - 2, 0), w - 1)]
+        out[i, j] = s
+
+
+@case(lambda rng: (_floats(rng, 1 << 20, 3), _floats(rng, 1 << 20, 3), _zeros(1 << 20, 3)))
+def short_rows(position, velocity, out):
+    """Move particles whose coordinates are the last axis."""
+    for i, k in tack.ndindex(out.shape[0], out.shape[1]):
+        out[i, k] = position[i, k] + 0.01 * velocity[i, k]
+
+
+@case(lambda rng: (_floats(rng, 1 << 22)[::2], _floats(rng, 1 << 21)[::-1], _zeros(1 << 21)))
+def strided_views(a, b, out):
+    """Take the norm of two views that are not contiguous."""
+    for i in range(len(out)):
+        out[i] = math.sqrt(a[i] * a[i] + b[i] * b[i])
+
+
+@case(lambda rng: (_floats(rng, 100_000, 8), _floats(rng, 32, 8), _zeros(100_000)))
+def nearest_centre(points, centres, out):
+    """Find each point's squared distance to the nearest centre, as k-means does."""
+    for i in range(len(points)):
+        best = 1e30
+        for c in range(len(centres)):
+            distance = 0.0
+            for k in range(points.shape[1]):
+                step = points[i, k] - centres[c, k]
+                distance += step * step
+            best = min(best, distance)
+        out[i] = best
+
+
+_EAST = (0, 1, 0, -1, 0, 1, -1, -1, 1)
+_NORTH = (0, 0, 1, 0, -1, 1, 1, -1, -1)
+_WEIGHTS = (4 / 9, 1 / 9, 1 / 9, 1 / 9, 1 / 9, 1 / 36, 1 / 36, 1 / 36, 1 / 36)
+
+
+@case(lambda rng: (1 + _floats(rng, 9, 500, 500), _zeros(9, 500, 500)))
+def lattice_boltzmann(f, out):
+    """Stream and collide on a periodic D2Q9 lattice."""
+    _, h, w = f.shape
+    for i, j in tack.ndindex(h, w):
+        density, u, v = 0.0, 0.0, 0.0
+        for q in range(9):
+            arriving = f[q, (i - _NORTH[q]) % h, (j - _EAST[q]) % w]
+            density += arriving
+            u += arriving * float(_EAST[q])
+            v += arriving * float(_NORTH[q])
+        u, v = u / density, v / density
+        for q in range(9):
+            along = 3.0 * (u * float(_EAST[q]) + v * float(_NORTH[q]))
+            settled = float(_WEIGHTS[q]) * density * (1.0 + along + 0.5 * along * along - 1.5 * (u * u + v * v))
+            arriving = f[q, (i - _NORTH[q]) % h, (j - _EAST[q]) % w]
+            out[q, i, j] = arriving + 0.6 * (settled - arriving)
