@@ -5,6 +5,7 @@ import enum
 import gc
 import inspect
 import math
+import pickle
 import traceback
 import weakref
 
@@ -93,6 +94,19 @@ def test_each_kind_of_scalar_keeps_its_value_in_any_order(device):
         result = kernel(value)
         assert result == value
         assert type(result) is type(np.asarray(value).item())
+
+
+def test_a_typed_constant_keeps_its_type_as_an_argument(device):
+    kernel, byte = tack.kernel(lambda value: value + value), tack.constant(200, tack.u8)
+    assert [kernel(value) for value in (byte, byte, 200, byte)] == [144, 144, 400, 144]
+
+
+def test_the_workgroup_option(interpreter):
+    kernel = pickle.loads(pickle.dumps(tack.kernel(workgroup=64)(lambda: 1)))
+    assert (kernel.workgroup, tack.kernel(identity).workgroup, kernel()) == (64, 256, 1)
+    for size, error in [(0, ValueError), (1 << 20, ValueError), (2.0, TypeError), (True, TypeError)]:
+        with pytest.raises(error, match="workgroup"):
+            tack.kernel(workgroup=size)
 
 
 def test_tuples_types_and_functions_are_arguments(device, counted):

@@ -131,6 +131,27 @@ def test_the_key_covers_the_target_and_the_backends_own_data(run):
         assert run() == COMPILED
 
 
+def test_the_key_covers_the_workgroup(interpreter, counted):
+    for size, expected in [(32, COMPILED), (64, COMPILED), (32, HIT)]:
+        tack.kernel(total, workgroup=size)(np.arange(3))
+        assert counted() == expected
+
+
+def test_a_returned_vector_and_a_captured_vector_type(device, counted):
+    kind = None
+
+    def spread(value):
+        return kind(value), value
+
+    for length, expected in [(2, COMPILED), (3, COMPILED), (2, HIT)]:
+        kernel = tack.kernel(spread)
+        for _ in range(2):
+            kind = tack.vec(length)
+            vector, value = kernel(1.5)
+            assert (vector.tolist(), vector.y, value) == ([1.5] * length, 1.5, 1.5)
+        assert counted() == {**expected, "variant_hit": 1}
+
+
 def test_messages_and_warnings_come_back_from_the_cache(device, counted, capsys):
     def noisy(x, n):
         x[0] = math.sqrt(n)
@@ -233,7 +254,7 @@ def total(x):
     return s
 
 result = total(np.full(9, 4.0))
-parts = ("tack.passes", "tack.analysis", "tack.expansions", "tack.frontend.kernel")
+parts = ("tack.passes", "tack.analysis", "tack.expansions", "tack.frontend.source")
 print(result, tack.cache.stats()["disk_hit"], any(name.startswith(parts) for name in sys.modules))
 """
 

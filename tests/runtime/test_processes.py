@@ -112,7 +112,7 @@ def test_a_local_kernel_runs_where_its_file_is_gone(python, tmp_path):
 @pytest.mark.quick
 def test_importing_tack_loads_no_backend_and_no_compiler(python):
     loaded = python("import sys; from tack import *; print(*sys.modules)").split()
-    heavy = ("tack_backend", "tack.interpreter", "tack.passes", "tack.frontend.kernel", "cloudpickle", "platformdirs")
+    heavy = ("tack_backend", "tack.interpreter", "tack.passes", "tack.frontend.source", "cloudpickle", "platformdirs")
     assert "tack.runtime.kernel" in loaded
     assert not [name for name in loaded if name.startswith(heavy)]
 

@@ -13,7 +13,7 @@ import importlib as _importlib
 
 __version__ = "1.0.0"
 
-_SUBMODULES = ("cache", "ir", "plugin")
+_SUBMODULES = ("algorithms", "cache", "ir", "math", "plugin", "random")
 _HOMES = {
     "tack.ir": (
         "CompileError",
@@ -32,7 +32,15 @@ _HOMES = {
         "u64",
     ),
     "tack.frontend.definition": ("func",),
-    "tack.frontend.intrinsics": ("ndindex", "parallel", "serial"),
+    "tack.frontend.intrinsics": ("ndindex", "parallel", "select", "serial"),
+    "tack.frontend.host_tensors": ("identity", "mat", "mat2", "mat3", "mat4", "vec", "vec2", "vec3", "vec4"),
+    "tack.frontend.marks": ("constant", "device_class"),
+    "tack.frontend.kernel_only": (
+        *("local_array", "local_array_like", "shared", "shared_like"),
+        *("thread_id", "group_size", "barrier", "block_sum", "block_min", "block_max"),
+        *("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or"),
+        *("atomic_xor", "atomic_exchange", "atomic_cas"),
+    ),
     "tack.plugin": ("Device", "DeviceUnavailable"),
     "tack.runtime.array": ("Array",),
     "tack.runtime.constructors": (
@@ -52,7 +60,7 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_SUBMODULES, *_names(), "bool"})
+    return sorted({*globals(), *_names(), "bool"})
 
 
 def _load(name: str) -> object:

@@ -29,7 +29,7 @@ from tack.ir.signature import (
 )
 from tack.plugin import Device
 from tack.runtime.devices import get_default_device
-from tack.runtime.interop import Adapter, adapter_of
+from tack.runtime.interop import Adapter, adapter_of, is_a
 from tack.runtime.layout import Layout, layout_of
 from tack.runtime.settings import settings
 from tack.runtime.view import AnyView, HostView, View
@@ -207,6 +207,8 @@ def python_type(dtype: DType) -> type:
 def _scalar_argument(value: Any) -> ScalarArgument:
     if isinstance(value, np.generic):
         return ScalarArgument(as_dtype(value.dtype))
+    if is_a(value, "tack.frontend.marks", "TypedNumber"):
+        return ScalarArgument(value.scalar)
     if isinstance(value, bool | float):
         return _BOOL if isinstance(value, bool) else _FLOAT
     for argument, ranges in INTEGER_RANGES.items():

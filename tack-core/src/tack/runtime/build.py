@@ -54,7 +54,7 @@ def build(definition: Definition, call: Call, counters: Counters) -> Compiled:
 def _compile(definition: Definition, call: Call, backend: Backend) -> Compiled:
     from tack.runtime.compiler import translate
 
-    lowered, program, manifest = translate(definition, call.signature, call.target)
+    lowered, program, manifest = translate(definition, call)
     source = backend.require("tack_codegen", target=call.target, module=program.module)
     binary = backend.require("tack_compile", target=call.target, source=source)
     return Compiled(manifest, binary, lowered.captures)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from tack.emit.python.host import host_source
 from tack.frontend.definition import Definition
 from tack.frontend.kernel import LoweredKernel, lower_kernel
-from tack.ir import ArrayType, Function, Op, Target
+from tack.ir import ArrayType, Function, Op
 from tack.ir.program import Program
-from tack.ir.signature import Signature
 from tack.passes.pipeline import compile_program
 from tack.plugin import Entry, Parameter
+from tack.runtime.arguments import Call
 from tack.runtime.manifest import Manifest
 from tack.runtime.settings import is_on
 
@@ -24,9 +24,10 @@ class Translation(NamedTuple):
     manifest: Manifest
 
 
-def translate(definition: Definition, signature: Signature, target: Target) -> Translation:
+def translate(definition: Definition, call: Call) -> Translation:
     """Take a kernel from Python source to a verified, legalized module."""
-    lowered = lower_kernel(definition, signature)
+    signature, target = call.signature, call.target
+    lowered = lower_kernel(definition, signature, call.arguments)
     program = compile_program(lowered.function, signature, target, verify_each=is_on("TACK_VERIFY"))
     name = definition.__name__
     manifest = Manifest(

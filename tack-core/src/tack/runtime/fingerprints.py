@@ -21,6 +21,7 @@ from tack.frontend.definition import Definition
 from tack.frontend.intrinsics import Intrinsic
 from tack.ir import DType, Target
 from tack.ir.signature import Argument, ConstantArgument, TupleArgument
+from tack.runtime.interop import is_a
 
 _PLAIN = (int, float, str, bytes, np.generic)
 _OPAQUE = "opaque"
@@ -42,7 +43,7 @@ def _as_json(value: Any) -> Any:
 
 
 def is_same(now: Any, before: Any) -> bool:
-    """Tell whether a captured value would compile as it did before. Only numbers, strings and tuples go by value."""
+    """Tell whether a captured value would compile as it did before. Numbers, strings, tuples and types go by value."""
     if now is before:
         return True
     if type(now) is not type(before):
@@ -51,7 +52,11 @@ def is_same(now: Any, before: Any) -> bool:
         return len(now) == len(before) and all(map(is_same, now, before))
     if isinstance(now, float | np.floating):
         return float(now).hex() == float(before).hex()  # Tells the zeros apart, and lets NaN equal itself.
-    return isinstance(now, (*_PLAIN, types.MethodType)) and bool(now == before)
+    return (isinstance(now, (*_PLAIN, types.MethodType)) or _is_tensor_type(now)) and bool(now == before)
+
+
+def _is_tensor_type(value: object) -> bool:
+    return is_a(value, "tack.frontend.host_tensors", "TensorType")
 
 
 def of_value(value: Any) -> list[Any]:
@@ -63,7 +68,7 @@ def of_value(value: Any) -> list[Any]:
         return [kind, getattr(value, "_fields", None), *map(of_value, value)]
     if isinstance(value, _PLAIN):
         return [kind, repr(value.tobytes()) if isinstance(value, np.generic) else _plain_text(value)]
-    if value is None or isinstance(value, DType | np.dtype | Intrinsic):
+    if value is None or isinstance(value, DType | np.dtype | Intrinsic) or _is_tensor_type(value):
         return [kind, repr(value)]
     if isinstance(value, Definition):
         return [kind, of_definition(value)]
@@ -129,7 +134,8 @@ def of_definition(definition: Definition) -> str:
     """Describe a function by its place, its text and its code, since the file may have changed after Python ran it."""
     code = definition.py_func.__code__
     lines = _own_lines(definition.file_lines, code)
-    return digest([code.co_filename, code.co_firstlineno, lines, of_value(definition.result_types), _of_code(code)])
+    marks = [of_value(definition.result_types), definition.workgroup]
+    return digest([code.co_filename, code.co_firstlineno, lines, marks, _of_code(code)])
 
 
 def _own_lines(lines: Sequence[str], code: types.CodeType) -> Sequence[str]:

@@ -48,7 +48,7 @@ def _show(kernel: Kernel, arguments: tuple[Any, ...], mode: str, target: Target 
 
     call = describe(kernel, arguments, target)
     target = call.target
-    lowered, program, _ = translate(kernel, call.signature, target)
+    lowered, program, _ = translate(kernel, call)
     backend, module = open_backend(target.backend), program.module
     if mode == "ir":
         return to_text(module)

@@ -30,17 +30,17 @@ def adapter_of(value: object) -> Adapter | None:
     if kind in ADAPTERS:
         return ADAPTERS[kind]
     if isinstance(value, np.ndarray):
-        return _refuse_mask if _is_a(value, "numpy.ma", "MaskedArray") else np.asarray
-    if _is_a(value, "torch", "Tensor"):
+        return _refuse_mask if is_a(value, "numpy.ma", "MaskedArray") else np.asarray
+    if is_a(value, "torch", "Tensor"):
         return _from_torch
-    if _is_a(value, "cupy", "ndarray"):
+    if is_a(value, "cupy", "ndarray"):
         return _from_cupy
     if hasattr(kind, "__dlpack__"):
         return share
     return share if hasattr(value, "__cuda_array_interface__") else None
 
 
-def _is_a(value: object, module: str, name: str) -> bool:
+def is_a(value: object, module: str, name: str) -> bool:
     """Test against a library's class without importing it: no instance exists until someone else has."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
@@ -53,7 +53,7 @@ def share(array: Any) -> NDArray[Any] | View:
     """Return another library's array in a form that keeps its memory alive, by DLPack or CUDA's array interface."""
     if not hasattr(array, "__dlpack__"):
         return _from_cuda_interface(array)
-    if _is_a(array, "torch", "Tensor"):
+    if is_a(array, "torch", "Tensor"):
         _check_tensor(array)
     device_type, index = map(int, array.__dlpack_device__())
     if device_type in dlpack.HOST_MEMORY:
@@ -65,9 +65,9 @@ def share(array: Any) -> NDArray[Any] | View:
 
 
 def _peer_of(array: object) -> Peer:
-    if _is_a(array, "torch", "Tensor"):
+    if is_a(array, "torch", "Tensor"):
         return _torch_stream
-    return _cupy_stream if _is_a(array, "cupy", "ndarray") else unknown_peer
+    return _cupy_stream if is_a(array, "cupy", "ndarray") else unknown_peer
 
 
 def _devices_sharing(device_type: int) -> Iterator[Device]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, overload
 
 from tack.frontend.definition import Definition
 from tack.ir import CompileError, Target
+from tack.ir.ops.workgroups import DEFAULT_WORKGROUP, MOST_WORKGROUP
 from tack.plugin.discovery import setup_lock
 from tack.runtime import staging
 from tack.runtime.arguments import Call, Guard
@@ -65,7 +66,7 @@ class Kernel(Definition):
             return function.__qualname__
         import cloudpickle  # type: ignore[import-untyped]
 
-        carried = {"file_lines": self.file_lines, "result_types": self.result_types}
+        carried = {name: getattr(self, name) for name in ("file_lines", "result_types", "workgroup")}
         return _unpickle, (cloudpickle.dumps(function),), carried
 
     def _dispatch(self, *arguments: Any) -> Any:
@@ -146,9 +147,22 @@ def _is_receiver(value: object, kernel: Kernel) -> bool:
 
 
 @overload
-def kernel(function: Callable[..., Any], /) -> Kernel: ...
+def kernel(function: Callable[..., Any], /, *, workgroup: int = ...) -> Kernel: ...
 @overload
-def kernel() -> Callable[[Callable[..., Any]], Kernel]: ...
-def kernel(function: Callable[..., Any] | None = None, /) -> Kernel | Callable[[Callable[..., Any]], Kernel]:
-    """Make a function a kernel. It is compiled when first called, and its outermost loops run in parallel."""
-    return Kernel if function is None else Kernel(function)
+def kernel(*, workgroup: int = ...) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, /, *, workgroup: int = DEFAULT_WORKGROUP) -> Any:
+    """Make a function a kernel. It is compiled when first called, and its outermost loops run in parallel.
+
+    `workgroup` is the number of consecutive iterations that share scratch arrays and barriers.
+    """
+    if isinstance(workgroup, bool) or not hasattr(workgroup, "__index__"):
+        raise TypeError(f"workgroup must be an integer, not {workgroup!r}")
+    if not 1 <= workgroup <= MOST_WORKGROUP:
+        raise ValueError(f"workgroup must be from 1 to {MOST_WORKGROUP}, not {workgroup}")
+
+    def decorate(function: Callable[..., Any]) -> Kernel:
+        decorated = Kernel(function)
+        decorated.workgroup = int(workgroup)
+        return decorated
+
+    return decorate if function is None else decorate(function)

@@ -21,7 +21,7 @@ class Manifest(NamedTuple):
     host: str
     usage: dict[int, Usage]
     messages: tuple[Message, ...]
-    #: None, the index of one of `main`'s results, or a sequence of any of these.
+    #: None, the index of one of `main`'s results, a sequence of any of these, or {"tensor": such a sequence}.
     returns: Any
     #: The file, line and text of each warning.
     warnings: tuple[tuple[str, int, str], ...]

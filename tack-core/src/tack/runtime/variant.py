@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,14 @@ import numpy as np
 from tack.emit.python.loading import load_host
 from tack.frontend.captures import resolve
 from tack.frontend.definition import Definition
-from tack.ir import DType
 from tack.ir.signature import Leaf, ScalarArgument
-from tack.plugin import Buffer, Entry, Launcher, Parameter
+from tack.plugin import Entry, Launcher, Parameter
 from tack.plugin.discovery import open_backend
 from tack.runtime.arguments import Call, python_type
 from tack.runtime.build import Compiled
 from tack.runtime.fingerprints import is_same
 from tack.runtime.reporting import Journal, with_journal
+from tack.runtime.workspace import Workspace
 
 
 class Variant:
@@ -40,13 +40,14 @@ class Variant:
         self._backend = open_backend(device.type)
         self._binary = compiled.binary
         launchers = {stage.name: self._launcher(stage) for stage in manifest.stages}
-        host = load_host(manifest.host, launchers, lambda slot, size: device.allocate(size), _fetcher(call))
+        workspace = Workspace(device)
+        host = load_host(manifest.host, launchers, workspace.scratch, workspace.fetch)
         self.check, self.overwrites = host.check, host.overwrites
         self.main = self._reporting_main(host.main or self._launcher(manifest.main))
         self.fast = self._fast_call()
         names = [f"leaf{number}" for number in range(len(self.leaves))]
         #: Takes the leaves, which are Python numbers and views.
-        self.values = _function(names, self.values_source(names))
+        self.values = _function(names, _tuple(self.value_sources(names)))
         #: Takes `main`'s results, and gives the kernel's.
         self.returned = _function(["results"], self.returned_source("results"))
 
@@ -54,9 +55,9 @@ class Variant:
         """Tell whether all that lowering read from the Python program is still as it was."""
         return all(is_same(resolve(path, definition, arguments), before) for path, before in self.captures.items())
 
-    def values_source(self, leaves: Sequence[str]) -> str:
-        """Write the tuple of `main`'s arguments, given an expression for each leaf."""
-        return f"({''.join(f'{self._value(parameter, leaves)}, ' for parameter in self.manifest.main.parameters)})"
+    def value_sources(self, leaves: Sequence[str]) -> list[str]:
+        """Write each of `main`'s arguments, given an expression for each leaf."""
+        return [self._value(parameter, leaves) for parameter in self.manifest.main.parameters]
 
     def returned_source(self, results: str) -> str:
         """Write the kernel's return value, given the name of `main`'s results."""
@@ -101,21 +102,23 @@ class Variant:
         return with_journal(lambda journal, leaves: fast(*leaves, journal.view.host), device, manifest.messages)
 
 
-def _fetcher(call: Call) -> Callable[[Buffer, int, DType], Any]:
-    device, download = call.device, open_backend(call.device.type).download
+def as_tensor(components: Sequence[Any]) -> Any:
+    """Make the vector or matrix that a kernel returns."""
+    from tack.frontend.host_tensors import HostTensor
 
-    def fetch(buffer: Buffer, offset: int, dtype: DType) -> Any:
-        element = np.empty(1, dtype.numpy_dtype)
-        download(device, buffer, offset, element.view(np.uint8))
-        return element[0]
-
-    return fetch
+    return np.array(components).view(HostTensor)
 
 
 def _returned(returns: Any, results: str) -> str:
     if returns is None or isinstance(returns, int):
         return "None" if returns is None else f"{results}[{returns}]"
-    return f"({''.join(f'{_returned(item, results)}, ' for item in returns)})"
+    if isinstance(returns, dict):
+        return f"tensor({_returned(returns['tensor'], results)})"
+    return _tuple(_returned(item, results) for item in returns)
+
+
+def _tuple(items: Iterable[str]) -> str:
+    return f"({''.join(f'{item}, ' for item in items)})"
 
 
 def _function(parameters: Sequence[str], expression: str) -> Callable[..., Any]:
@@ -124,5 +127,5 @@ def _function(parameters: Sequence[str], expression: str) -> Callable[..., Any]:
 
 @functools.lru_cache(maxsize=256)
 def _evaluated(source: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = eval(source, {})
+    function: Callable[..., Any] = eval(source, {"tensor": as_tensor})
     return function

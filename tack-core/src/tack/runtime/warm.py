@@ -7,9 +7,9 @@ For `saxpy(a, x, y)` on a GPU's arrays it is, with its names made readable:
             type(a) is float and type(x) is Array and (u := view(x)).device is gpu and u.argument is facts and ...
             and (v.end <= u.start or u.end <= v.start) and "range" not in module_globals and ...
         ):
-            values = (a, u.pointer, u.layout.shape[0], v.pointer, v.layout.shape[0])
-            check(*values)
-            main(*values)
+            p0, p1, p2, p3, p4 = a, u.pointer, u.layout.shape[0], v.pointer, v.layout.shape[0]
+            check(p0, p1, p2, p3, p4)
+            main(p0, p1, p2, p3, p4)
             return None
         return otherwise(a, x, y)
 
@@ -36,7 +36,7 @@ from tack.runtime.fingerprints import is_same
 from tack.runtime.layout import overlaps_itself, share_elements
 from tack.runtime.ordering import in_order
 from tack.runtime.settings import Counters, settings
-from tack.runtime.variant import Variant
+from tack.runtime.variant import Variant, as_tensor
 
 _TEMPLATE = """\
 def call({parameters}):
@@ -60,6 +60,7 @@ _SHARED = {
     "overlaps_itself": overlaps_itself,
     "settings": settings,
     "share_elements": share_elements,
+    "tensor": as_tensor,
 }
 _STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
@@ -178,12 +179,12 @@ class WarmCheck(Entrance):
                 self._require_array(value, guard, array)
 
     def _require_scalar(self, value: str, kind: type, scalar: ScalarArgument) -> None:
-        fast, plain = self._variant.fast, python_type(scalar.dtype)
+        fast = self._variant.fast
         if scalar in INTEGER_RANGES and not fast:
             ranges = (f"{low} <= {value} <= {high}" for low, high in INTEGER_RANGES[scalar])
             self._conditions.append(f"({' or '.join(ranges)})")
-        as_given = kind is plain or (fast and not scalar.python)
-        self._leaves.append(value if as_given else f"{plain.__name__}({value})")
+        wanted = scalar.dtype.numpy_dtype.type if fast and not scalar.python else python_type(scalar.dtype)
+        self._leaves.append(value if kind is wanted else f"{self._constant(wanted)}({value})")
 
     def _require_array(self, value: str, guard: Guard, array: ArrayArgument) -> None:
         if guard.kind is np.ndarray:
@@ -268,11 +269,13 @@ class WarmCheck(Entrance):
         ]
 
     def _launch(self) -> None:
-        launch = f"in_order(device, ({''.join(self._peers)}), main, values)" if self._peers else "main(*values)"
+        expressions = self._variant.value_sources(self._leaves)
+        values = "".join(f"p{number}, " for number in range(len(expressions)))
+        launch = f"in_order(device, ({''.join(self._peers)}), main, ({values}))" if self._peers else f"main({values})"
         self._body = [
             "counters.variant_hit += 1",
-            f"values = {self._variant.values_source(self._leaves)}",
-            *(["check(*values)"] if self._variant.check else []),
+            *(f"p{number} = {expression}" for number, expression in enumerate(expressions)),
+            *([f"check({values})"] if self._variant.check else []),
             f"results = {launch}",
             f"return {self._variant.returned_source('results')}",
         ]
