@@ -57,7 +57,7 @@ def codes(function):
 def run(body, device="interpreter", **given):
     """Run a kernel on its arguments, which it changes, and return them."""
     function, arguments = define(body, **given)
-    with tack.device(device):
+    with tack.device(device) if isinstance(device, str) else device:
         tack.kernel(function)(**arguments)
     return arguments
 

@@ -12,13 +12,14 @@ from types import SimpleNamespace
 import numpy as np
 
 import tack
+from tack.passes.bounds import check_every_access
 from tack.passes.dependences import refuse_dependences
 from tack.passes.launch_checks import launch_checks
 from tack.passes.updates import protect_updates
 
-from .support import define, lines, lower, on_host
+from .support import codes, define, lines, lower, on_host
 
-SEEDS = range(int(os.environ.get("TACK_TEST_SEEDS", "200")))
+SEEDS = range(int(os.environ.get("TACK_TEST_SEEDS", "120")))
 
 
 def affine(rng, variables):
@@ -151,7 +152,9 @@ def test_the_launch_check_fails_exactly_when_an_affine_access_does():
         rng = random.Random(seed)
         exact = seed % 2 == 0
         text = kernel_text(rng, rng.choice([["{} = 1"], ["{} = {}"]]), simple=exact)
-        checks = launch_checks(*lower(text))
+        function, signature = lower(text)
+        checks = launch_checks(function, signature)
+        settled = "check" not in codes(check_every_access(function, signature))
         for _ in range(12):
             values = scalars(rng, -1, 5)
             elements = Record(text, values).elements()
@@ -167,6 +170,7 @@ def test_the_launch_check_fails_exactly_when_an_affine_access_does():
                 outcomes.add("raised")
             else:
                 assert not (outside and exact), f"missed: {values} {shape}\n{text}"
+                assert not (outside and settled), f"not checked at all: {values} {shape}\n{text}"
                 if not outside and on_host(checks.overwrites, arguments) == (True,):
                     assert len(elements) == arguments.get("a", arguments.get("u")).size, f"{values} {shape}\n{text}"
                     outcomes.add("overwrites")

@@ -8,7 +8,7 @@ from tack.ir import ArrayType, Builder, Function, f32, i64, parameter, verify
 from tack.ir.signature import Signature
 from tack.passes.bounds import check_every_access
 
-from .support import assert_as_python, lines, run
+from .support import assert_as_python, codes, lines, lower, run
 
 
 @pytest.fixture(autouse=True)
@@ -17,13 +17,6 @@ def debug():
     tack.set_debug(True)
     yield
     tack.set_debug(before)
-
-
-@pytest.fixture(params=["interpreter", "cpu"])
-def device(request):
-    if not tack.device_count(request.param):
-        pytest.skip(f"no {request.param} device")
-    return request.param
 
 
 def keys(*values, dtype=np.int32):
@@ -88,16 +81,32 @@ def test_a_kernel_works_again_after_a_failure(device):
             out[i] = x[indices[i]]
 
     x, out = np.arange(3.0), np.zeros(2)
-    with tack.device(device):
+    with device:
         with pytest.raises(IndexError):
             gather(x, keys(5, 6), out)
         gather(x, keys(2, 1), out)
     assert out.tolist() == [2, 1]
 
 
+@pytest.mark.parametrize(
+    ("statement", "count"),
+    [
+        ("y[i] = x[i + 1] + u[3, i]", 0),
+        ("y[i] = u[keys[i], i]", 1),
+        ("if x[i] > 0: y[i] = x[i]", 1),
+        ("if 0 <= keys[i] < len(y): y[keys[i]] = 1", 0),
+        ("y[i * i] = 1", 1),
+        ("for j in range(i): y[j] += 1", 2),
+    ],
+)
+def test_an_index_that_is_known_to_be_good_is_not_checked_again(statement, count):
+    assert codes(check_every_access(*lower(lines(f"for i in range(len(x)): {statement}")))).count("check") == count
+
+
 def test_an_allocated_array_is_checked_against_its_shape():
-    index = parameter("index", i64)
-    builder = Builder([index])
+    indices = parameter("indices", ArrayType(i64))
+    builder = Builder([indices])
+    index = builder.emit("load", indices, builder.const(0, i64))
     scratch = builder.emit("allocate", type=ArrayType(f32, 2, "local"), shape=(3, 5), name="tile")
     builder.emit("result", builder.emit("load", scratch, index, index))
     checked = check_every_access(Function("f", builder.block.freeze()), Signature(()))

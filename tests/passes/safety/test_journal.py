@@ -3,18 +3,10 @@
 import numpy as np
 import pytest
 
-import tack
 from tack.ir import SCALARS, journal
 from tack.passes.journal import lower_reports
 
 from .support import define, lines, lower, run
-
-
-@pytest.fixture(params=["interpreter", "cpu"])
-def device(request):
-    if not tack.device_count(request.param):
-        pytest.skip(f"no {request.param} device")
-    return request.param
 
 
 def assert_prints_as_python(text, device, capsys, **given):

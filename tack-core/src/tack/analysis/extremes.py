@@ -8,7 +8,8 @@ from typing import NamedTuple
 from tack.analysis.footprints import Scope
 from tack.analysis.inequalities import Facts
 from tack.analysis.polynomials import ONE, Polynomial
-from tack.analysis.symbols import Symbols
+from tack.analysis.symbols import Origin, Symbols, level_of
+from tack.ir import Op
 
 _MOST_CORNERS = 16
 
@@ -25,6 +26,21 @@ def is_known_at_launch(symbols: Symbols, polynomial: Polynomial, scope: Scope, t
     indices = {axis.index for axis in scope.axes}
     made_of = {*polynomial.symbols, *(symbols.inside(polynomial) if through else ())}
     return all(each in indices or symbols.is_from_arguments(each) or symbols[each].code in through for each in made_of)
+
+
+def decided_by_arguments(symbols: Symbols, scope: Scope, *values: Op) -> bool:
+    """Tell whether the arguments alone decide some values, and whether a place is ever reached."""
+    deciding = [*values, *(guard.condition for guard in scope.guards), *(axis.count_op for axis in scope.axes)]
+    return all(symbols.value(value).origin is Origin.ARGUMENTS for value in deciding)
+
+
+def is_settled_at_launch(symbols: Symbols, index: Polynomial, scope: Scope) -> bool:
+    """Tell whether `highest` is sure to find both extremes of an index, over every iteration that reaches it."""
+    if any(loop.breaks for loop in scope.loops) or not decided_by_arguments(symbols, scope):
+        return False
+    varying = [symbol for symbol in index.symbols if level_of(symbol)]
+    is_affine = not any(level_of(other) for symbol in varying for other in index.slope(symbol).symbols)
+    return is_affine and 2 ** len(varying) <= _MOST_CORNERS and is_known_at_launch(symbols, index, scope)
 
 
 def has_known_counts(symbols: Symbols, scope: Scope) -> bool:

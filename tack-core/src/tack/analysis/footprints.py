@@ -46,6 +46,8 @@ class Loop:
     #: Whether it has a `break`, so that later iterations may never run.
     breaks: bool = False
     accesses: list[Access] = field(default_factory=list)
+    #: The first op that gives an iteration's place in its workgroup.
+    place: Op | None = None
 
     @property
     def is_parallel(self) -> bool:
@@ -103,6 +105,12 @@ class Access:
         return self.op.args[0]
 
     @property
+    def space(self) -> str:
+        """Whether the array is "global", "shared" or "local"."""
+        assert isinstance(self.array.type, ArrayType)
+        return self.array.type.space
+
+    @property
     def writes(self) -> bool:
         """Whether it may change the element."""
         return effect(self.op) is Effect.WRITES
@@ -130,6 +138,8 @@ class Footprints:
     loops: list[Loop] = field(default_factory=list)
     #: Where each `check` op stands.
     checks: dict[Op, Scope] = field(default_factory=dict)
+    #: The images that are sampled.
+    images: set[Op] = field(default_factory=set)
 
 
 def footprints(function: Function, signature: Signature | None = None) -> Footprints:
@@ -175,14 +185,27 @@ class _Walker:
             self.symbols.compute(op)
         elif op.code == "get":
             self.symbols.alias(op, self._contents[op.args[0]])
+        elif op.code == "group_place":
+            self._place(op, next(loop for loop in scope.loops if loop.is_parallel))
+        elif op.code == "group_size":
+            self.symbols.declare(op, PARALLEL_LEVEL, Origin.EXECUTION, (1, op.attrs["size"]))
         elif op.type:
             self.symbols.declare(op, self._level(op, scope) if op.code == "load" else scope.level, Origin.EXECUTION)
         if op.code in ("var", "set"):
             self._contents[op if op.code == "var" else op.args[0]] = self.symbols.resolve(op.args[-1])
         elif op.code == "check":
             self.tables.checks[op] = scope
+        elif op.code == "sample":
+            self.tables.images.add(op.args[0])
         elif is_access(op):
             self._access(op, scope)
+
+    def _place(self, op: Op, loop: Loop) -> None:
+        if loop.place:
+            self.symbols.alias(op, loop.place)
+        else:
+            loop.place = op
+            self.symbols.declare(op, loop.level, Origin.EXECUTION, (0, op.attrs["size"] - 1))
 
     def _level(self, load: Op, scope: Scope) -> int:
         """Return the level of the innermost loop in which a load may give a new value."""

@@ -30,11 +30,18 @@ _Spread: TypeAlias = tuple[Monomial, int, int]
 
 
 class Overlap:
-    """Compares the `accesses` of one array in one parallel loop."""
+    """Compares the `accesses` of one array in one parallel loop. For a shared array, only threads of one group meet."""
 
     def __init__(self, symbols: Symbols, loop: Loop, accesses: Sequence[Access]) -> None:
         self._symbols = symbols
-        self._indices = [axis.index for axis in loop.axes]
+        #: Each of these lists of symbols tells one iteration from another.
+        self._identities = [[axis.index for axis in loop.axes]]
+        self._neighbours: list[Polynomial] = []
+        if accesses and accesses[0].space == "shared" and "workgroup" in loop.op.attrs:
+            self._identities += [symbols.polynomial(loop.place).symbols] if loop.place else []
+            if len(loop.axes) == 1:
+                distance, most = _difference(loop.axes[0].index), loop.op.attrs["workgroup"] - 1
+                self._neighbours = [distance + most, -distance + most]
         self._accesses = accesses
         mixed = len({len(access.indices) for access in accesses}) > 1
         forms = {access: (access.flattened if mixed else access).indices for access in accesses}
@@ -91,8 +98,9 @@ class Overlap:
             equations = [sum(map(self._term, spreads), gap) for gap, spreads in gaps]
             # An array that is accessed is not empty.
             facts = [*key[1], *(fact.rename(twin) for fact in key[2]), *(size - 1 for size in first[0].extents)]
-            proof = _Proof(self._symbols, Facts(self._symbols, facts), equations, self._indices)
-            self._answers[key] = proof.by_splitting() or (key[3] and proof.by_elimination())
+            known = Facts(self._symbols, facts + self._neighbours)
+            proofs = (_Proof(self._symbols, known, list(equations), indices) for indices in self._identities[::-1])
+            self._answers[key] = any(proof.by_splitting() or (key[3] and proof.by_elimination()) for proof in proofs)
         return self._answers[key]
 
     def _gaps(self, first: _Group, second: _Group) -> Iterator[tuple[Polynomial, tuple[_Spread, ...]]]:

@@ -184,6 +184,8 @@ class Symbols:
             return Polynomial.of(array.attrs["shape"][axis])
         if (array, axis) not in self._extents:
             leaf = self._leaves[array.attrs["leaf"]] if self._leaves and "leaf" in array.attrs else None
+            if isinstance(leaf, ArrayArgument) and axis >= leaf.rank - len(leaf.element_shape):
+                return Polynomial.of(leaf.element_shape[axis - leaf.rank])
             most = SMALL if isinstance(leaf, ArrayArgument) and leaf.small else i64.max
             op = Op("extent", (array,), {"axis": axis}, type=i64)
             self.declare(op, 0, Origin.ARGUMENTS, (0, most))

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from tack.analysis.footprints import Access, Footprints, Loop
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import in_order
-from tack.ir import COMBINERS, Effect, Op, Region, effect, is_pure, walk
+from tack.ir import COMBINERS, Effect, Op, Region, effect, walk
 
 #: For each op that can update: the operator with whose updates it commutes, and where the element may stand.
 #: Some are here because simplifying makes them, as it makes a `neg` of `a[k] *= -1`.
@@ -79,15 +79,16 @@ def find_updates(tables: Footprints, loop: Loop) -> dict[Op, Update]:
     return finder.updates
 
 
-def used_values(loop: Loop, replaced: Mapping[Op, Update]) -> set[Op]:
-    """Return the values that a loop needs once each of these updates has become a single step."""
+def absorbed_values(loop: Loop, replaced: Mapping[Op, Update]) -> set[Op]:
+    """Return the loads and steps that a loop no longer needs once each of these updates has become a single op."""
+    parts = {op for update in replaced.values() for op in (update.load, *(step.op for step in update.steps))}
     used: set[Op] = set()
     for op in reversed(list(loop.op.regions[0].walk())):
         if op in replaced and not replaced[op].is_guarded:
             used.update(op.args[:-1], *(step.others for step in replaced[op].steps))
-        elif op in used or not (is_pure(op) or effect(op) is Effect.READS):
+        elif op in used or op not in parts:
             used.update(op.args)
-    return used
+    return parts - used
 
 
 class _Finder:

@@ -7,10 +7,11 @@ from itertools import islice
 
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
+from tack.analysis.phases import has_barrier
 from tack.analysis.symbols import Symbols, in_order
-from tack.analysis.updates import Update, find_updates, used_values
+from tack.analysis.updates import Update, absorbed_values, find_updates
 from tack.analysis.witnesses import Witnesses
-from tack.ir import ArrayType, CompileError, Function, Op, walk
+from tack.ir import CompileError, Function, Op
 
 _HINT = (
     "run this loop in order with tack.serial(...), or mark an inner loop as the parallel one with tack.parallel(...); "
@@ -30,7 +31,7 @@ def refuse_dependences(function: Function) -> None:
     tables = footprints(function)
     for loop in tables.loops:
         # Iterations that wait for each other at barriers are meant to share elements.
-        if loop.is_parallel and not any(op.code == "barrier" for op in walk(loop.op)):
+        if loop.is_parallel and not has_barrier(loop.op):
             search = Witnesses(tables, loop, _MOST_EVALUATIONS)
             for write, other in islice(_suspects(tables, loop, search), _MOST_PAIRS):
                 if search.always_collide(write, other):
@@ -43,11 +44,10 @@ def _suspects(tables: Footprints, loop: Loop, search: Witnesses) -> Iterator[tup
     if not groups:
         return
     updates = find_updates(tables, loop)
-    used = used_values(loop, updates)
+    absorbed = absorbed_values(loop, updates)
     for group in groups:
-        array = group[0].array
-        if not (isinstance(array.type, ArrayType) and array.type.space == "local"):
-            loads = [access for access in group if access.op.code == "load" and access.op in used]
+        if group[0].space == "global":
+            loads = [access for access in group if access.op.code == "load" and access.op not in absorbed]
             stores = [access for access in group if access.op.code == "store"]
             plain = [access for access in loads + stores if search.can_evaluate(access)]
             yield from _conflicts(tables.symbols, loop, plain, updates)

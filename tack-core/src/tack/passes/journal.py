@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from tack.analysis.phases import BARRIERS, has_barrier
+from tack.analysis.uniformity import VARYING, analyze_uniformity
 from tack.ir import ArrayType, Block, CompileError, Function, Op, Rewriter, i64, integer_type, parameter, u32, walk
 from tack.ir import journal as layout
 from tack.ir.journal import Message
@@ -18,15 +20,34 @@ def lower_reports(function: Function) -> tuple[Function, tuple[Message, ...]]:
     codes = {op.code for op in function.walk()}
     if codes.isdisjoint({"check", "print"}):
         return function, ()
-    writer = _Writer(can_fail="check" in codes, prints="print" in codes)
-    return writer.run(function), tuple(writer.messages)
+    stoppable = {op for op in function.walk() if op.code == "loop" and "check" in codes and not has_barrier(op)}
+    writer = _Writer(stoppable, prints="print" in codes)
+    lowered = writer.run(function)
+    if writer.flag_reads and _masks_a_barrier(lowered, writer.flag_reads):
+        # Threads see a failure at different times. If that could keep some from a barrier, the group would hang.
+        groups = (op for op in function.walk() if op.code == "parallel" and has_barrier(op))
+        writer = _Writer(stoppable.difference(*map(walk, groups)), prints="print" in codes)
+        lowered = writer.run(function)
+    return lowered, tuple(writer.messages)
+
+
+def _masks_a_barrier(function: Function, flag_reads: Sequence[Op]) -> bool:
+    for loop in function.walk():
+        if loop.code == "parallel" and has_barrier(loop):
+            inside = set(walk(loop))
+            seeds = dict.fromkeys(inside.intersection(flag_reads), VARYING)
+            if any(op.code in BARRIERS for op in analyze_uniformity(loop.regions[0], seeds).masked):
+                return True
+    return False
 
 
 class _Writer(Rewriter):
-    def __init__(self, can_fail: bool, prints: bool) -> None:
+    def __init__(self, stoppable: set[Op], prints: bool) -> None:
         super().__init__()
         self.messages: dict[Message, int] = {}
-        self._can_fail = can_fail
+        #: The loads by which the `stoppable` loops learn of a failure.
+        self.flag_reads: list[Op] = []
+        self._stoppable = stoppable
         self._prints = prints
         self._journal = parameter("journal", ArrayType(u32))
         #: The cell that counts how often a parallel loop that prints has begun or ended.
@@ -48,9 +69,9 @@ class _Writer(Rewriter):
             self._check(op, args[0], args[1:])
         elif op.code == "print":
             self._print(op, args)
-        elif op.code == "parallel" and _holds(op, "print"):
+        elif op.code == "parallel" and any(inner.code == "print" for inner in walk(op)):
             self._printing_loop(op, args)
-        elif op.code == "loop" and self._can_fail and not _holds(op, "barrier"):
+        elif op in self._stoppable:
             self._stoppable_loop(op)
         else:
             return self.copy(op, args)
@@ -108,6 +129,7 @@ class _Writer(Rewriter):
         builder = self.builder
         with builder.loop():
             failed = builder.emit("load", self._journal, builder.const(layout.FAILED, i64))
+            self.flag_reads.append(failed)
             with builder.when(builder.binary("ne", failed, 0)):
                 builder.emit("break")
             self.inline(op.regions[0].ops)
@@ -133,7 +155,3 @@ class _Writer(Rewriter):
         builder = self.builder
         place, operand = builder.const(word, i64), builder.const(value, u32)
         return builder.emit("atomic", self._journal, place, operand, operator=operator)
-
-
-def _holds(op: Op, code: str) -> bool:
-    return any(inner.code == code for inner in walk(op))

@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tack.analysis.extremes import covered_lengths, has_known_counts, highest, is_known_at_launch
+from tack.analysis.extremes import covered_lengths, decided_by_arguments, has_known_counts, highest, is_known_at_launch
 from tack.analysis.footprints import Access, Footprints, Scope, footprints
 from tack.analysis.inequalities import Facts
 from tack.analysis.polynomials import Polynomial
-from tack.analysis.symbols import Origin, Symbols, level_of
+from tack.analysis.symbols import Symbols, level_of
 from tack.ir import Function, Op, Rewriter, i64
 from tack.ir.program import Usage
 from tack.ir.signature import Signature
@@ -41,9 +41,11 @@ def launch_checks(function: Function, signature: Signature) -> LaunchChecks:
     groups: dict[Op, list[Access]] = {param: [] for param in function.params}
     for access in tables.accesses.values():
         groups.get(access.array, []).append(access)
-    groups = {array: group for array, group in groups.items() if group}
+    groups = {array: group for array, group in groups.items() if group or array in tables.images}
     usage = {
-        array.attrs["leaf"]: Usage(any(access.reads for access in group), any(access.writes for access in group))
+        array.attrs["leaf"]: Usage(
+            array in tables.images or any(access.reads for access in group), any(access.writes for access in group)
+        )
         for array, group in groups.items()
     }
     answers = LaunchValues(function, tables)
@@ -61,16 +63,10 @@ class _Without(Rewriter):
         return None if op in self._ops else self.copy(op, args)
 
 
-def _decided_by_arguments(symbols: Symbols, scope: Scope, *values: Op) -> bool:
-    """Tell whether the arguments alone decide some values, and whether a place is ever reached."""
-    deciding = [*values, *(guard.condition for guard in scope.guards), *(axis.count_op for axis in scope.axes)]
-    return all(symbols.value(value).origin is Origin.ARGUMENTS for value in deciding)
-
-
 def _move_checks(tables: Footprints, values: LaunchValues) -> set[Op]:
     moved = set()
     for op, scope in tables.checks.items():
-        if _decided_by_arguments(tables.symbols, scope, *op.args):
+        if decided_by_arguments(tables.symbols, scope, *op.args):
             moved.add(op)
             values.builder.location = op.loc
             passed, *shown = map(values.copy, op.args)
@@ -173,7 +169,7 @@ def _overwrites(accesses: Sequence[Access], symbols: Symbols, values: LaunchValu
     if not any(access.reads for access in accesses):
         for access in accesses:
             scope, parts = access.scope, (index.variable_part for index in access.indices)
-            if _decided_by_arguments(symbols, scope) and not any(loop.breaks for loop in scope.loops):
+            if decided_by_arguments(symbols, scope) and not any(loop.breaks for loop in scope.loops):
                 families.setdefault((scope.loops, scope.guards, *parts), []).append(access)
     ways = []
     for family in families.values():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.inequalities import Facts
 from tack.analysis.overlap import Overlap
+from tack.analysis.phases import has_barrier
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import in_order, is_arithmetic, level_of
 from tack.ir import Function, Op, Rewriter, access_indices, boolean, is_access, walk
@@ -39,7 +40,7 @@ class _Element(NamedTuple):
 
 
 def _elements(tables: Footprints, loop: Loop) -> Iterator[_Element]:
-    if loop.op.code != "for" or any(op.code in ("parallel", "barrier") for op in walk(loop.op)):
+    if loop.op.code != "for" or has_barrier(loop.op) or any(op.code == "parallel" for op in walk(loop.op)):
         return
     inside = {*walk(loop.op), *loop.op.regions[0].params}
     for array, accesses in loop.by_array().items():
@@ -51,6 +52,9 @@ def _elements(tables: Footprints, loop: Loop) -> Iterator[_Element]:
         for indices, group in groups.items():
             plain = {access.op.code for access in group} == {"load", "store"}
             if not plain or any(level_of(symbol) >= loop.level for index in indices for symbol in index.symbols):
+                continue
+            # Scratch memory may not be read before it is written, even if the value would go unused.
+            if array.code != "param" and (group[0].writes or not _is_sure(group[0], loop)):
                 continue
             stores = [access for access in group if access.writes and _can_move(access.op, inside)]
             sure = [store for store in stores if _is_sure(store, loop)]

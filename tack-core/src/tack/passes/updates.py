@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
-from tack.analysis.updates import Step, Update, find_updates, used_values
-from tack.ir import ArrayType, DType, Function, Op, Rewriter, integer_type, is_pure
+from tack.analysis.phases import phases
+from tack.analysis.updates import Step, Update, absorbed_values, find_updates
+from tack.ir import COMBINERS, DType, Function, Op, Rewriter, integer_type, walk
 from tack.ir.signature import ArrayArgument, Signature
 from tack.passes.bounds import extents_of
 
@@ -19,7 +20,7 @@ def protect_updates(function: Function, signature: Signature) -> Function:
     for loop in tables.loops:
         if loop.is_parallel:
             protector.plan(loop)
-    return protector.run(function) if protector.updates else function
+    return protector.run(function) if protector.updates or protector.accumulated else function
 
 
 class _Protector(Rewriter):
@@ -31,30 +32,35 @@ class _Protector(Rewriter):
         self.updates: dict[Op, Update] = {}
         self._dropped: set[Op] = set()
         #: For each parallel loop, the arrays whose updates accumulate; and their sizes for the current loop.
-        self._accumulated: dict[Op, list[Op]] = {}
+        self.accumulated: dict[Op, list[Op]] = {}
         self._sizes: dict[Op, Op] = {}
 
     def plan(self, loop: Loop) -> None:
         """Decide what becomes of the updates in a parallel loop."""
         found, groups = find_updates(self._tables, loop), loop.by_array()
         contended: dict[Op, Update] = {}
-        for array, accesses in groups.items():
-            stores = [access for access in accesses if access.op in found]
-            if stores and _space(array) != "local":
+        for accesses in (rivals for group in groups.values() for rivals in _rivals(loop, group)):
+            if stores := [access for access in accesses if access.op in found]:
                 overlap = Overlap(self._tables.symbols, loop, accesses)
                 contended |= {access.op: found[access.op] for access in overlap.contended(stores)}
-        if contended:
-            self.updates |= contended
-            used = used_values(loop, contended)
-            self._dropped |= {op for op in loop.op.regions[0].walk() if is_pure(op) or op.code == "load"} - used
-            self._accumulated[loop.op] = [array for array, group in groups.items() if self._accumulates(array, group)]
+        self.updates |= contended
+        self._dropped |= absorbed_values(loop, contended) if contended else set()
+        if "workgroup" not in loop.op.attrs and (contended or any(each.op.code == "atomic" for each in loop.accesses)):
+            used = {arg for op in walk(loop.op) for arg in op.args}
+            if arrays := [array for array, group in groups.items() if self._accumulates(array, group, used)]:
+                self.accumulated[loop.op] = arrays
 
-    def _accumulates(self, array: Op, accesses: Sequence[Access]) -> bool:
+    def _accumulates(self, array: Op, accesses: Sequence[Access], used: set[Op]) -> bool:
         leaf = self._leaves[array.attrs["leaf"]] if "leaf" in array.attrs else None
-        remaining = [self.updates.get(access.op) for access in accesses if access.op not in self._dropped]
-        operators = {update.operator if update and self._is_native(update) else None for update in remaining}
+        operators = {self._operator(access.op, used) for access in accesses if access.op not in self._dropped}
         fitting = isinstance(leaf, ArrayArgument) and leaf.contiguous and not array.dtype.is_bool
-        return fitting and len(operators) == 1 and None not in operators
+        return fitting and len(operators) == 1 and operators.issubset(COMBINERS)
+
+    def _operator(self, access: Op, used: set[Op]) -> str | None:
+        """Return the operator of an access that combines a value into its element, and gives nothing back."""
+        if access in self.updates:
+            return self.updates[access].operator if self._is_native(self.updates[access]) else None
+        return access.attrs["operator"] if access.code == "atomic" and access not in used else None
 
     def _is_native(self, update: Update) -> bool:
         """Tell whether the operator on the element's own type gives exactly what the steps give."""
@@ -80,11 +86,20 @@ class _Protector(Rewriter):
         if op in self._dropped:
             return None
         if op.code == "parallel":
-            arrays = self._accumulated.get(op, ())
+            arrays = self.accumulated.get(op, ())
             self._sizes = {array: extents_of(self.builder, self.values[array], flat=True)[0] for array in arrays}
+            self.copy(op, args)
+            self._sizes = {}
+            return None
+        if op.code == "atomic" and op.args[0] in self._sizes:
+            self.builder.emit("accumulate", *args, self._sizes[op.args[0]], **op.attrs)
+            return None
         if op not in self.updates:
             return self.copy(op, args)
-        update = self.updates[op]
+        self._protect(op, args, self.updates[op])
+        return None
+
+    def _protect(self, op: Op, args: Sequence[Op], update: Update) -> None:
         if update.is_guarded:
             self._combine(op, args[:-1], update.operator, args[-1])
         elif self._is_native(update):
@@ -94,7 +109,6 @@ class _Protector(Rewriter):
                     self._combine(op, args[:-1], update.operator, self._term(step, update.load.dtype))
         elif update.steps:
             self._retry(op, args[:-1], update)
-        return None
 
     def _term(self, step: Step, element: DType) -> Op:
         others = [self.values[other] for other in step.others]
@@ -134,6 +148,14 @@ class _Protector(Rewriter):
         return self.builder.emit("bitcast", value, type=integer_type(value.dtype.bits, signed=True))
 
 
-def _space(array: Op) -> str:
-    assert isinstance(array.type, ArrayType)
-    return array.type.space
+def _rivals(loop: Loop, accesses: list[Access]) -> list[list[Access]]:
+    """Group the accesses to one array with those that they must be kept apart from."""
+    if accesses[0].space != "shared":
+        return [accesses] if accesses[0].space == "global" else []
+    # A thread may read its neighbour's element, as in a tree reduction: only a second writer could lose an update.
+    numbers = phases(loop.op)
+    groups: dict[int, list[Access]] = {}
+    for access in accesses:
+        if access.writes:
+            groups.setdefault(numbers[access.op], []).append(access)
+    return list(groups.values())
