@@ -25,6 +25,11 @@ def interpreter(request):
     return open_device(request.param)
 
 
+@pytest.fixture
+def opencl():
+    return open_device("opencl")
+
+
 def open_device(name):
     if name in INTERPRETERS:
         return tack.device("interpreter", grid=True, **INTERPRETERS[name])

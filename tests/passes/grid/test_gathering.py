@@ -140,3 +140,12 @@ def test_updates_of_one_element(interpreter, agrees, whole_numbers):
     agrees(interpreter, tally, (whole_numbers(700), whole_numbers(4), 2), (whole_numbers(700), whole_numbers(4), 0))
     # No iteration reaches the element that is out of bounds.
     agrees(interpreter, tally, (whole_numbers(700, below=3), whole_numbers(4), 1000))
+
+
+def test_updates_that_rows_or_columns_share(interpreter, agrees, whole_numbers):
+    def margins(a, rows, columns):
+        for i, j in tack.ndindex(a.shape[0], a.shape[1]):
+            rows[i] += a[i, j]
+            columns[j] = max(columns[j], a[i, j] + i)
+
+    agrees(interpreter, margins, (whole_numbers(37, 21), whole_numbers(37), whole_numbers(21)))

@@ -30,7 +30,7 @@ def test_unaligned_and_strided_views(interpreter, whole_numbers, view):
 
 @pytest.mark.parametrize("shift", [1, 2, 4])
 def test_offsets_from_the_index(interpreter, agrees, whole_numbers, shift):
-    def shifted(x, wide, flags):
+    def shifted(x, wide):
         for i in range(shift, len(x) - shift):
             wide[i - shift] = x[i] + x[i + shift]
 
@@ -38,12 +38,12 @@ def test_offsets_from_the_index(interpreter, agrees, whole_numbers, shift):
         for i in range(start, len(x)):
             wide[i] = x[i]
 
-    agrees(interpreter, shifted, (whole_numbers(700), np.zeros(700, np.float32), 0))
+    agrees(interpreter, shifted, (whole_numbers(700), np.zeros(700, np.float32)))
     agrees(interpreter, run_time_start, (whole_numbers(700), np.zeros(700), shift))
 
 
 def test_arrays_of_different_widths(interpreter, agrees, whole_numbers):
-    def widen(small, order, large, odd):
+    def widen(small, order, large):
         for i in range(len(small)):
             large[i] = small[i] + small[order[i]]
 
@@ -52,7 +52,7 @@ def test_arrays_of_different_widths(interpreter, agrees, whole_numbers):
             odd[i] = small[i] % 2 == 1
 
     small, odd = whole_numbers(777, dtype=np.int8), np.zeros(777, bool)
-    agrees(interpreter, widen, (small, whole_numbers(777, dtype=np.int16, below=777), np.zeros(777, np.int64), odd))
+    agrees(interpreter, widen, (small, whole_numbers(777, dtype=np.int16, below=777), np.zeros(777, np.int64)))
     agrees(interpreter, flag, (small, odd))
 
 
@@ -196,3 +196,62 @@ def test_counts_that_need_64_bits(interpreter, agrees):
 
     agrees(interpreter, far, (2**40, 2**40 + 600, np.ones(600, np.int64)), (2**40, 2**39, np.ones(600, np.int64)))
     agrees(interpreter, far_rows, (2**40, 2**40 + 70, np.ones((70, 5), np.int64)))
+
+
+def test_whole_arrays_and_parts_of_them(interpreter, agrees, whole_numbers):
+    def add(a, b, out):
+        for i, j, k in tack.ndindex(out.shape[0], out.shape[1], out.shape[2]):
+            out[i, j, k] += a[i, j, k] + 2 * b[i, j, k]
+
+    shapes = [(9, 11, 3), (10, 11, 3), (9, 12, 3), (9, 11, 4)]
+    calls = [(whole_numbers(9, 11, 3), whole_numbers(*shape), whole_numbers(9, 11, 3)) for shape in shapes]
+    agrees(interpreter, add, *calls, (whole_numbers(9, 11, 3), whole_numbers(9, 11, 3), whole_numbers(9, 0, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8])
+def test_rows_read_by_inner_loops(device, agrees, whole_numbers, dtype):
+    def horner(a, weights, start, out):
+        for i in range(a.shape[0]):
+            s = 0
+            for j in range(a.shape[1] - start):
+                s = (3 * s + int(a[i, j]) + int(weights[j + start])) % 1009
+            out[i] = s
+
+    calls = [
+        (whole_numbers(9, width, dtype=dtype), whole_numbers(width, dtype=dtype), start, np.zeros(9, np.int32))
+        for width, start in [(0, 0), (3, 0), (24, 0), (24, 1), (24, 2), (24, 4), (26, 0), (27, 0), (8, 12)]
+    ]
+    agrees(device, horner, *calls)
+
+
+def test_an_inner_loop_reads_what_it_has_written(interpreter, agrees, whole_numbers):
+    def running_sums(a):
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1] - 1):
+                a[i, j + 1] += a[i, j]
+
+    agrees(interpreter, running_sums, (whole_numbers(5, 24),))
+
+
+def test_more_iterations_than_32_bits_count(opencl):
+    def ends(count, out):
+        for i in range(count):
+            if i < 2 or i >= count - 2:
+                out[i if i < 2 else i - count + 4] = i
+
+    out = np.full(4, -1)
+    with opencl:
+        tack.kernel(ends)(2**32 + 5, out)
+    assert out.tolist() == [0, 1, 2**32 + 3, 2**32 + 4]
+
+
+def test_more_rows_than_a_grid_has(opencl):
+    def number(a):
+        for i, j in tack.ndindex(a.shape[0], a.shape[1]):
+            for _ in range(a[i, j]):
+                a[i, j] += (i + j) % 100
+
+    a = np.ones((70_000 * 4, 32), np.int8)
+    with opencl:
+        tack.kernel(number)(a)
+    np.testing.assert_array_equal(a, 1 + np.add.outer(np.arange(len(a)), np.arange(32)) % 100)

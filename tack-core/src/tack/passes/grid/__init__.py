@@ -2,7 +2,7 @@
 
 A parallel stage is first rewritten as other parallel stages (`loops`, `flatten`, `coarsen`, `inner_loops`). Then
 `spread` deals its iterations out to threads (`geometry`), which gather their `reductions` and `bins`. `lowering` lists
-the steps.
+the steps. An explicit workgroup loop is spread as it stands, one iteration to a group.
 """
 
 from tack.passes.grid.lowering import lower_to_grid

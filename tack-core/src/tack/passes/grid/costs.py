@@ -35,6 +35,11 @@ def wide_lanes(dtype: DType, target: Target) -> int:
     return min(MOST_LANES, ALIGNMENT // dtype.itemsize)
 
 
+def shared_bytes(dtype: DType, length: int) -> int:
+    """Return the shared memory that an array takes, since each one is aligned."""
+    return -(-length * dtype.itemsize // ALIGNMENT) * ALIGNMENT
+
+
 def _short_trips(op: Op) -> int | None:
     trips: int | None = op.args[0].constant if op.code == "for" else None
     return trips if trips is not None and trips <= SHORT_LOOP else None

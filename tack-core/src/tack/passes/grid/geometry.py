@@ -18,9 +18,6 @@ from typing import NamedTuple
 from tack.ir import Builder, DType, Op, i32, i64, parameter
 from tack.passes.grid.integers import Integer, counted, log2
 
-#: How many of a group's threads lie along x when both it and the other axes are long.
-PREFERRED_WIDTH = 128
-
 
 class Launch(NamedTuple):
     """The groups along x, y and z, and the arguments for `Geometry.parameters`."""
@@ -33,7 +30,10 @@ class Launch(NamedTuple):
 class Geometry:
     """The grid of one stage. Every sequence here starts with x, which is the loop's last axis."""
 
-    group_size: int
+    #: The iterations that a group runs at once: one for each thread, or 1 for all its threads together.
+    per_group: int
+    #: How many of those lie along x when both it and the other axes are long.
+    preferred_width: int
     #: The greatest count of each axis.
     limits: Sequence[int]
     max_groups: Sequence[int]
@@ -70,7 +70,8 @@ class Geometry:
         given = [Integer(builder, param) for param in parameters]
         all_bits = self._all_bits(builder, given[: len(counts) - 1])
         starts = dict(zip(self._split_axes, given[len(counts) - 1 :], strict=True))
-        places = _split_bits(Integer.position(builder, "thread_id"), all_bits)
+        thread = Integer.position(builder, "thread_id") if self.per_group > 1 else Integer.constant(builder, 0)
+        places = _split_bits(thread, all_bits)
         indices = []
         with ExitStack() as nest:
             for axis in reversed(range(len(counts))):
@@ -87,7 +88,7 @@ class Geometry:
 
     @property
     def _width(self) -> int:
-        return self.group_size if len(self.limits) == 1 else min(self.group_size, PREFERRED_WIDTH)
+        return self.per_group if len(self.limits) == 1 else min(self.per_group, self.preferred_width)
 
     @property
     def _split_axes(self) -> list[int]:
@@ -97,7 +98,7 @@ class Geometry:
 
     def _position_type(self, axis: int) -> DType:
         # Neither a padding thread's position nor the size of the grid is more than a group past the count.
-        return i32 if self.limits[axis] + self.group_size <= i32.max else i64
+        return i32 if self.limits[axis] + self.per_group <= i32.max else i64
 
     def _few_groups(self, room: Integer, wanted: Sequence[Integer]) -> list[Integer]:
         groups: list[Integer] = []
@@ -108,7 +109,7 @@ class Geometry:
 
     def _deal_bits(self, builder: Builder, lengths: Sequence[Integer]) -> list[Integer]:
         """Give y and z the bits that they can use, of those that x can spare."""
-        spare = Integer.constant(builder, log2(self.group_size), i64)
+        spare = Integer.constant(builder, log2(self.per_group), i64)
         taken = lengths[0].bits_to_number().min(log2(self._width))
         dealt = []
         for length in lengths[1:]:
@@ -119,8 +120,8 @@ class Geometry:
 
     def _all_bits(self, builder: Builder, outer_bits: Sequence[Integer]) -> list[Integer | int]:
         if not outer_bits:
-            return [log2(self.group_size)]
-        x_bits = Integer.constant(builder, log2(self.group_size), outer_bits[0].op.dtype)
+            return [log2(self.per_group)]
+        x_bits = Integer.constant(builder, log2(self.per_group), outer_bits[0].op.dtype)
         for bits in outer_bits:
             x_bits = x_bits - bits
         return [x_bits, *outer_bits]
@@ -130,7 +131,7 @@ class Geometry:
 def shared_among_group(count: Integer, group_size: int, unroll: int = 1) -> Iterator[Integer]:
     """Add ops that one of the group's threads runs for each number below a count, which this gives."""
     thread = Integer.position(count.builder, "thread_id")
-    with counted((count - thread + (group_size - 1)) >> log2(group_size), "turn", unroll) as turn:
+    with counted((count - thread + (group_size - 1)) // group_size, "turn", unroll) as turn:
         yield turn * group_size + thread
 
 

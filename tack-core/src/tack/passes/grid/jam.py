@@ -30,17 +30,21 @@ class Jam:
         """Emit the ops for all the iterations."""
         for op in ops:
             self._builder.location = op.loc or self._builder.location
-            if op.code == "reduce":
-                self._reduce(op, iterations)
+            if op.code in ("reduce", "accumulate"):
+                self._gather(op, iterations)
             elif op in self._wide:
                 for start in range(0, len(iterations), self._lanes):
                     self._wide_access(op, iterations[start : start + self._lanes])
             else:
-                sharers: dict[tuple[Op, ...], list[Iteration]] = {}
-                for iteration in iterations:
-                    sharers.setdefault(self._key(op, iteration), []).append(iteration)
-                for group in sharers.values():
-                    self._once(op, group)
+                for sharers in self._sharing(op, iterations):
+                    self._once(op, sharers)
+
+    def _sharing(self, op: Op, iterations: Sequence[Iteration]) -> Iterable[list[Iteration]]:
+        """Sort iterations into those for which an op is the same."""
+        sharers: dict[tuple[Op, ...], list[Iteration]] = {}
+        for iteration in iterations:
+            sharers.setdefault(self._key(op, iteration), []).append(iteration)
+        return sharers.values()
 
     def _once(self, op: Op, iterations: Sequence[Iteration]) -> None:
         builder, first = self._builder, iterations[0]
@@ -58,10 +62,15 @@ class Jam:
         index = self._values[self._key(param, iteration)] = parameter(type=param.dtype, loc=param.loc, **param.attrs)
         return index
 
-    def _reduce(self, op: Op, iterations: Sequence[Iteration]) -> None:
+    def _gather(self, op: Op, iterations: Sequence[Iteration]) -> None:
+        """Combine the values that go to one cell or element, and send them there together."""
         operator = op.attrs["operator"]
-        value = combine_pairwise(self._builder, operator, [self._value(op.args[1], each) for each in iterations])
-        self._builder.emit("reduce", op.args[0], value, operator=operator)
+        destination, value = (0, 1) if op.code == "reduce" else (1, 2)
+        for sharers in self._sharing(op.args[destination], iterations):
+            args = [self._value(arg, sharers[0]) for arg in op.args]
+            values = [self._value(op.args[value], iteration) for iteration in sharers]
+            args[value] = combine_pairwise(self._builder, operator, values)
+            self._builder.emit(op.code, *args, operator=operator)
 
     def _wide_access(self, op: Op, run: Sequence[Iteration]) -> None:
         emit = self._builder.emit

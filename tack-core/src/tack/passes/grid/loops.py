@@ -74,8 +74,8 @@ class _AccumulateInCells(Rewriter):
         return self.copy(op, args)
 
 
-def put_densest_axis_last(stage: ParallelStage) -> ParallelStage:
-    """Move to the end the axis along which most accesses touch neighbouring elements, as in a transposed array."""
+def order_axes_by_density(stage: ParallelStage) -> ParallelStage:
+    """Move to the end the axes along which accesses touch neighbouring elements, as in a transposed array."""
     if len(stage.counts) == 1:
         return stage
     axes = Axes(stage)
@@ -85,8 +85,7 @@ def put_densest_axis_last(stage: ParallelStage) -> ParallelStage:
         dense = [op for op in accesses if axes.offset(op, stage.indices[axis]).stride in (1, -1)]
         return sum(1 if op.code == "load" else STORE_WEIGHT for op in dense)
 
-    densest = max(reversed(range(len(stage.counts))), key=density)
-    order = [*(axis for axis in range(len(stage.counts)) if axis != densest), densest]
+    order = sorted(range(len(stage.counts)), key=density)
     return replace(
         stage,
         counts=tuple(stage.counts[axis] for axis in order),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tack.ir import ArrayType, Builder, DType, Op, Target, i32, identity_of
+from tack.passes.grid.costs import shared_bytes
 from tack.passes.grid.integers import Integer, log2
 
 #: How many values one thread combines between two barriers.
@@ -31,11 +32,12 @@ class Total:
     A thread's chain of additions grows with the loop, so a sum of floats carries its rounding error along (Kahan).
     """
 
-    def __init__(self, builder: Builder, operator: str, dtype: DType) -> None:
+    def __init__(self, builder: Builder, operator: str, dtype: DType, compensated: bool = True) -> None:
         self.operator = operator
         self._builder = builder
         self._cell = builder.emit("var", builder.const(identity_of(operator, dtype), dtype))
-        self._excess = builder.emit("var", builder.const(0, dtype)) if operator == "add" and dtype.is_float else None
+        compensated = compensated and operator == "add" and dtype.is_float
+        self._excess = builder.emit("var", builder.const(0, dtype)) if compensated else None
 
     def include(self, value: Op) -> None:
         """Combine a value into the total."""
@@ -73,7 +75,7 @@ class GroupCombiner:
     @property
     def shared_bytes(self) -> int:
         """The shared memory that this takes. Reductions with one carrier take turns with one array."""
-        return sum(self._group_size // span * dtype.itemsize for dtype, span in self._spans.items())
+        return sum(shared_bytes(dtype, self._group_size // span) for dtype, span in self._spans.items())
 
     def allocate(self, builder: Builder) -> dict[DType, Op]:
         """Declare the shared arrays, at the top of a stage."""
@@ -82,8 +84,13 @@ class GroupCombiner:
             for dtype, span in self._spans.items()
         }
 
-    def combine(self, builder: Builder, shared: dict[DType, Op], totals: Sequence[Total]) -> list[Op]:
-        """Return each reduction's result for the group, which thread 0 alone holds. Every thread must run this."""
+    def combine(
+        self, builder: Builder, shared: dict[DType, Op], totals: Iterable[Total], for_everyone: bool = False
+    ) -> list[Op]:
+        """Return each reduction's result for the group, in thread 0 or in every thread. Every thread must run this.
+
+        A barrier must come before the next use of the shared arrays.
+        """
         results, used = [], set()
         for total in totals:
             value = total.value()
@@ -91,29 +98,44 @@ class GroupCombiner:
             if array in used:
                 builder.emit("barrier")
             used.add(array)
-            result = self._combine(builder, array, total.operator, builder.cast(value, array.dtype))
+            result = self._combine(builder, array, total.operator, builder.cast(value, array.dtype), for_everyone)
             results.append(builder.cast(result, value.dtype))
         return results
 
-    def _combine(self, builder: Builder, array: Op, operator: str, value: Op) -> Op:
+    def _combine(self, builder: Builder, array: Op, operator: str, value: Op, for_everyone: bool) -> Op:
         span = self._spans[value.dtype]
-        thread = Integer.position(builder, "thread_id")
         for bit in range(log2(span)):
             value = builder.emit(operator, value, builder.emit("shuffle_xor", value, mask=1 << bit))
+        count = self._group_size // span
+        if count == 1:
+            return value
+        thread = Integer.position(builder, "thread_id")
         with builder.when((thread & (span - 1)) < 1):
             builder.emit("store", array, (thread >> log2(span)).op, value)
+        builder.emit("barrier")
+        while count > FAN_IN:
+            stride = -(-count // FAN_IN)
+            with builder.when(thread < stride):
+                builder.emit("store", array, thread.op, _combine_elements(array, operator, thread, count, stride))
+            builder.emit("barrier")
+            count = stride
 
         result = builder.emit("var", value)
-        count = self._group_size // span
-        while count > 1:
-            remaining = max(count // FAN_IN, 1)
-            builder.emit("barrier")
-            with builder.when(thread < remaining):
-                values = [builder.emit("load", array, (thread + start).op) for start in range(0, count, remaining)]
-                value = combine_pairwise(builder, operator, values)
-                if remaining > 1:
-                    builder.emit("store", array, thread.op, value)
-                else:
-                    builder.emit("set", result, value)
-            count = remaining
+        with builder.when(thread < (self._group_size if for_everyone else 1)):
+            builder.emit("set", result, _combine_elements(array, operator, Integer.constant(builder, 0), count, 1))
         return builder.emit("get", result)
+
+
+def _combine_elements(array: Op, operator: str, first: Integer, stop: int, stride: int) -> Op:
+    """Combine `array[first:stop:stride]`, where `first` is below the stride."""
+    builder = first.builder
+    whole = stop - stop % stride
+    values = [builder.emit("load", array, (first + start).op) for start in range(0, whole, stride)]
+    if whole < stop:
+        last = builder.emit("var", values[-1])
+        with builder.when(first + whole < stop):
+            builder.emit(
+                "set", last, builder.emit(operator, values[-1], builder.emit("load", array, (first + whole).op))
+            )
+        values[-1] = builder.emit("get", last)
+    return combine_pairwise(builder, operator, values)

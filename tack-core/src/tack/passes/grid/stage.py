@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tack.analysis.ranges import value_ranges
-from tack.ir import Builder, Function, Op, Region, Rewriter, is_pure
+from tack.ir import ArrayType, Builder, Function, Location, Op, Region, Rewriter, is_pure
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,25 @@ class ParallelStage:
     limits: tuple[int, ...]
     body: Region
     after: tuple[Op, ...]
+    location: Location | None
+    #: For a loop whose iterations are whole groups, their number of threads.
+    workgroup: int | None
 
     @property
     def indices(self) -> tuple[Op, ...]:
         """The loop's index for each count."""
         return self.body.params
+
+    @property
+    def reductions(self) -> dict[Op, str]:
+        """The operator for each cell that the whole loop reduces."""
+        cells = set(self.before)
+        return {op.args[0]: op.attrs["operator"] for op in self.find("reduce") if op.args[0] in cells}
+
+    @property
+    def shared_arrays(self) -> list[Op]:
+        """The user's shared arrays."""
+        return [op for op in self.find("allocate") if isinstance(op.type, ArrayType) and op.type.space == "shared"]
 
     def find(self, code: str) -> Iterator[Op]:
         """Yield the body's ops of one kind, at any depth."""
@@ -54,6 +68,14 @@ def take_apart(stage: Function) -> ParallelStage | None:
             ranges = value_ranges(stage)
             limits = tuple(int(ranges[count].high) for count in op.args)
             return ParallelStage(
-                stage.name, stage.params, ops[:place], op.args, limits, op.regions[0], ops[place + 1 :]
+                stage.name,
+                stage.params,
+                ops[:place],
+                op.args,
+                limits,
+                op.regions[0],
+                ops[place + 1 :],
+                op.loc,
+                op.attrs.get("workgroup"),
             )
     return None

@@ -14,7 +14,12 @@ from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
 
 #: Threads in a group. Groups that run long are smaller, so that they spread more evenly over the device.
-STREAMING_GROUP, LOOPING_GROUP = 256, 128
+#: Those that do little but gather are larger, so that there are fewer results to merge.
+STREAMING_GROUP, LOOPING_GROUP, GATHERING_GROUP = 256, 128, 512
+#: How many of them lie along the last axis. Neighbours in a square loop for about as long, and share more loads.
+STREAMING_WIDTH, LOOPING_WIDTH = 128, 32
+#: The least that memory moves at once.
+SECTOR_BYTES = 32
 #: The bytes that a thread should move at once, to keep the memory system busy.
 BYTES_IN_FLIGHT = 64
 #: The most iterations that a thread runs together, and the most rows.
@@ -30,6 +35,7 @@ class Tiling:
     """A thread's iterations: `runs` of `lanes` consecutive ones along the last axis, in each of `rows`."""
 
     group_size: int
+    width: int
     lanes: int = 1
     runs: int = 1
     rows: int = 1
@@ -63,7 +69,7 @@ def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[O
         most //= sharers[-1]
     rows, runs = [1, *sharers][-2:]
     least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
-    return Tiling(LOOPING_GROUP, runs=runs, rows=rows, least_iterations=least)
+    return Tiling(LOOPING_GROUP, LOOPING_WIDTH, runs=runs, rows=rows, least_iterations=least)
 
 
 def _is_index_arithmetic(op: Op) -> bool:
@@ -77,12 +83,25 @@ def _for_streaming(stage: ParallelStage, axes: Axes, target: Target, most: int) 
         if is_access(op) and axes.of(op.args[1]) and op.code != "accumulate"
     }
     if not streams:
-        return Tiling(STREAMING_GROUP)
+        return Tiling(STREAMING_GROUP, STREAMING_WIDTH)
     iterations = min(floor_power_of_two(BYTES_IN_FLIGHT // sum(array.dtype.itemsize for array, _ in streams)), most)
+    gathers = any(stage.find("reduce")) or any(stage.find("accumulate"))
+    group_size = GATHERING_GROUP if gathers and most == MOST_ITERATIONS else STREAMING_GROUP
     if len(stage.counts) > 1:
-        return Tiling(STREAMING_GROUP, rows=min(iterations, MOST_ROWS))
+        return Tiling(group_size, _streaming_width(stage, axes), rows=min(iterations, MOST_ROWS))
     lanes, wide = _wide_accesses(stage, axes, target, iterations)
-    return Tiling(STREAMING_GROUP, lanes, iterations // lanes, wide=wide)
+    return Tiling(group_size, group_size, lanes, iterations // lanes, wide=wide)
+
+
+def _streaming_width(stage: ParallelStage, axes: Axes) -> int:
+    """Make rows one sector long if some access runs across them, as in a transpose, so that both ways fill sectors."""
+    row, column = stage.indices[-2:]
+    widths = [
+        SECTOR_BYTES // op.args[0].dtype.itemsize
+        for op in stage.body.walk()
+        if is_access(op) and axes.offset(op, row).stride in (1, -1) and axes.offset(op, column).stride is None
+    ]
+    return max(widths, default=STREAMING_WIDTH)
 
 
 def _wide_accesses(stage: ParallelStage, axes: Axes, target: Target, most: int) -> tuple[int, frozenset[Op]]:
