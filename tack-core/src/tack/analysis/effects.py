@@ -1,8 +1,10 @@
-"""Which cells and arrays an op may change, counting the ops inside it."""
+"""What an op uses, what it may change and where it may jump, counting the ops inside it."""
 
 from __future__ import annotations
 
-from tack.ir import Effect, Op, effect, is_access
+from collections.abc import Iterable
+
+from tack.ir import Effect, Op, effect, is_access, walk
 
 #: Stands for all memory, which a barrier or a launch may change.
 ALL_MEMORY = Op("all memory")
@@ -22,7 +24,14 @@ class Changes:
             return self._nested[op]
         if op.code in ("set", "reduce") or (is_access(op) and effect(op) is Effect.WRITES):
             return frozenset(op.args[:1])
-        return frozenset([ALL_MEMORY]) if op.code in ("barrier", "launch", "launch_grid") else _NOTHING
+        return frozenset([ALL_MEMORY]) if op.code in ("barrier", "group_reduce", "launch", "launch_grid") else _NOTHING
+
+
+def free_values(ops: Iterable[Op]) -> list[Op]:
+    """Return what some ops, and the ops inside them, use from outside."""
+    nested = [inner for op in ops for inner in walk(op)]
+    inside = set(nested).union(*(region.params for op in nested for region in op.regions))
+    return list(dict.fromkeys(arg for op in nested for arg in op.args if arg not in inside))
 
 
 def leaves_iteration(op: Op) -> bool:

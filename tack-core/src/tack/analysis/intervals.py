@@ -128,6 +128,7 @@ def _absolute(value: Interval) -> Interval:
 _RULES: dict[str, Callable[..., Interval]] = {
     "add": lambda a, b: Interval(a.low + b.low, a.high + b.high),
     "sub": lambda a, b: Interval(a.low - b.high, a.high - b.low),
+    "sub_sat": lambda a, b: Interval(a.low - b.high, a.high - b.low),
     "mul": functools.partial(_corners, operator.mul),
     "neg": lambda a: Interval(-a.high, -a.low),
     "min": lambda a, b: Interval(min(a.low, b.low), min(a.high, b.high)),

@@ -15,7 +15,7 @@ from tack.frontend.promotion import as_index, as_python_int, convert, named, tru
 from tack.frontend.tensors import Tensor, component_at, describe_shape, fitted, from_components, per_component
 from tack.frontend.tuples import Tuple, check_index, position_in
 from tack.frontend.values import Literal, Scalar, Slice, Value, known
-from tack.ir import ArrayType, Op, i64
+from tack.ir import ArrayType, Op, i64, is_pure
 
 ZERO, ONE = Literal(0), Literal(1)
 #: What `...` is in an index.
@@ -43,7 +43,7 @@ class View(Value):
     origin: tuple[Value, ...]
     axes: tuple[Axis, ...]
     element_shape: tuple[int, ...] = ()
-    arithmetic_hint = "a kernel has no whole-array arithmetic: loop over the elements, into an output argument"
+    arithmetic_hint = "a kernel has no whole-array arithmetic: loop over the elements, and store to an output argument"
 
     @classmethod
     def whole(cls, cx: Context, array: Op, element_shape: tuple[int, ...] = ()) -> View:
@@ -110,7 +110,7 @@ class View(Value):
         if isinstance(target, Element):
             target.store(cx, value)
         else:
-            method_of(target, "assign").call(cx, [value], {})
+            method_of(target, "assign to").call(cx, [value], {})
 
     def _one_per_axis(self, cx: Context, index: Value) -> list[Value]:
         indices: list[Value] = []
@@ -190,12 +190,31 @@ def require_step(cx: Context, step: Value, owner: str) -> None:
 def range_count(cx: Context, start: Value, stop: Value, step: Value) -> Value:
     """Give the length of a range of Python ints, or a negative number if it is empty."""
     stride = known(step)
+    if all(isinstance(bound, Scalar) and _may_be_huge(bound.op) for bound in (start, stop)):
+        return _careful_count(cx, start, stop, step)
     if stride is None:
         return binary(cx, "sub", ZERO, binary(cx, "floordiv", binary(cx, "sub", start, stop), step))
     span = binary(cx, "sub", stop, start) if stride > 0 else binary(cx, "sub", start, stop)
     if abs(stride) == 1:
         return span
     return binary(cx, "add", binary(cx, "floordiv", binary(cx, "sub", span, ONE), Literal(abs(stride))), ONE)
+
+
+def _may_be_huge(integer: Op, depth: int = 0) -> bool:
+    """Tell whether an integer could be so near to the limits of i64 that its distance from another wraps."""
+    if integer.dtype.bits < 64 or integer.code == "extent":
+        return False
+    if integer.code in ("const", "param"):
+        return abs(integer.constant or 0) >= 2**62 or ("leaf" in integer.attrs and "high" not in integer.attrs)
+    return depth > 4 or not is_pure(integer) or any(_may_be_huge(arg, depth + 1) for arg in integer.args)
+
+
+def _careful_count(cx: Context, start: Value, stop: Value, step: Value) -> Value:
+    if known(step) in (1, -1):
+        return apply(cx, "sub_sat", *((stop, start) if known(step) == 1 else (start, stop)))
+    whole_steps = apply(cx, "sub_sat", *(binary(cx, "floordiv", bound, step) for bound in (stop, start)))
+    rests = (apply(cx, "abs", binary(cx, "mod", bound, step)) for bound in (start, stop))
+    return binary(cx, "add", whole_steps, binary(cx, "lt", *rests))
 
 
 def unravel(cx: Context, position: Value, lengths: Sequence[Value]) -> list[Value]:

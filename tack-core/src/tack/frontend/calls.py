@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from tack.frontend import syntax
 from tack.frontend.captures import Path, Step
 from tack.frontend.context import Context, Frame, Names
 from tack.frontend.definition import Definition, Func
@@ -50,7 +51,7 @@ def method(owner: type[Value], *names: str) -> Callable[[Implementation], Implem
 def built_in(function: object) -> Value | None:
     """Return what a Python function stands for, if the language knows it."""
     implementation = _BUILT_IN.get(function) if isinstance(function, Hashable) else None
-    return implementation and _callable(getattr(function, "__name__", str(function)), implementation, ())
+    return _callable(getattr(function, "__name__", ""), implementation, ()) if implementation else None
 
 
 def has_method(owner: Value, name: str) -> bool:
@@ -61,6 +62,11 @@ def has_method(owner: Value, name: str) -> bool:
 def method_of(owner: Value, name: str) -> Value:
     """Return a built-in method, bound to a value."""
     return _callable(name, _METHODS[type(owner), name], (owner,))
+
+
+def call(cx: Context, function: Func, *arguments: Value) -> Value:
+    """Inline one of Tack's own functions."""
+    return Function(function, None).call(cx, arguments, {})
 
 
 def _callable(name: str, implementation: Callable[..., Any], bound: tuple[Value, ...]) -> Value:
@@ -166,7 +172,8 @@ def inline(cx: Context, definition: Definition, path: Path | None, names: Names,
     try:
         return merge(cx, before, frame.returns, definition.__name__, nested=True)
     except CompileError as error:
-        location = source.locate(source.tree, frame.caller)
+        returns = [node for node in syntax.walk([source.tree]) if isinstance(node, ast.Return)]
+        location = frame.locate(returns[-1])
         hint = "return the same kind of value on every path, and end each path with a 'return'"
         raise CompileError(f"'{definition.__name__}' returns {error.message}", location, hint) from None
 

@@ -13,6 +13,7 @@ from tack.frontend.definition import Definition
 from tack.frontend.source import Source
 from tack.frontend.values import Value
 from tack.ir import Block, Builder, CompileError, DType, Location, Op, fold
+from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
 #: How many statements and expressions a kernel may have, once its functions are inlined and its tuples unrolled.
 MOST_NODES = 400_000
@@ -67,6 +68,10 @@ class Frame:
     #: Whether a loop over a range here is parallel without saying so.
     parallel_by_default: bool = False
 
+    def locate(self, node: ast.expr | ast.stmt) -> Location:
+        """Return where some syntax is. Inside one of Tack's own functions, that is the user's call of it."""
+        return self.source.locate(node, self.caller) if self.path or not self.caller else self.caller
+
 
 class Context:
     """All that lowering a kernel needs and gathers."""
@@ -83,7 +88,9 @@ class Context:
         self.in_parallel = False
         #: Whether the kernel uses `tack.parallel`, which makes its other loops serial.
         self.explicit = False
-        self._top = self.builder.placeholder()
+        self.workgroup = DEFAULT_WORKGROUP
+        #: The start of the function, which every path can see.
+        self.top = self.builder.placeholder()
         self._constants: dict[tuple[DType, str], Op] = {}
         self._nodes = 0
 
@@ -106,7 +113,7 @@ class Context:
         """Return a constant. All stand at the top of the function, so that every path can use them."""
         key = dtype, repr(value)
         if key not in self._constants:
-            with self.builder.into(self._top):
+            with self.builder.into(self.top):
                 self._constants[key] = self.builder.const(value, dtype)
         return self._constants[key]
 
@@ -139,7 +146,7 @@ class Context:
     def at(self, node: ast.expr | ast.stmt, handler: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function of a context and a node, with that node as the place of its ops and errors."""
         builder, frame = self.builder, self.frame
-        outer, builder.location = builder.location, frame.source.locate(node, frame.caller)
+        outer, builder.location = builder.location, frame.locate(node)
         self._nodes += 1
         if self._nodes > MOST_NODES:
             raise self.error(

@@ -14,7 +14,7 @@ from tack.frontend.constants import Constant, from_python
 from tack.frontend.context import Context, lowers
 from tack.frontend.linear_algebra import matrix_product
 from tack.frontend.names import assign, bind, unpacked
-from tack.frontend.promotion import is_number, named, truth, typed
+from tack.frontend.promotion import is_number, truth, typed
 from tack.frontend.tensors import Tensor, component_at, per_component, tensor_of
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Literal, Scalar, Slice, Value, known, same
@@ -74,7 +74,7 @@ def _comprehension(cx: Context, node: ast.ListComp | ast.GeneratorExp) -> Value:
 
     def unroll(clauses: Sequence[ast.comprehension]) -> None:
         if not clauses:
-            items.append(named(cx.evaluate(node.elt)))
+            items.append(cx.evaluate(node.elt))
             return
         for item in unpacked(cx, cx.evaluate(clauses[0].iter)):
             assign(cx, clauses[0].target, item)

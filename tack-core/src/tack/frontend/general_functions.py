@@ -9,26 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from tack.frontend import composites, intrinsics
+from tack.frontend import composites, intrinsics, marks, views
 from tack.frontend.arithmetic import binary, combine
 from tack.frontend.arrays import ONE, ZERO, Flat, View
-from tack.frontend.calls import Function, implements, method, method_of
+from tack.frontend.calls import call, implements, method, method_of
 from tack.frontend.constants import Constant, dtype_argument
 from tack.frontend.context import Context
-from tack.frontend.definition import Func
 from tack.frontend.expressions import operate, truth_of
+from tack.frontend.host_tensors import TensorType
 from tack.frontend.merging import select
 from tack.frontend.names import unpacked
-from tack.frontend.promotion import common_kind, convert, truth
+from tack.frontend.printing import text_of
+from tack.frontend.promotion import common_kind, convert, is_number, truth
 from tack.frontend.scalar_functions import extreme, for_each_component, round_to_int, scalar_op
 from tack.frontend.tensors import Tensor, per_component
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Literal, Scalar, Value, known
-
-
-def call(cx: Context, function: Func, *arguments: Value) -> Value:
-    """Inline one of Tack's own functions."""
-    return Function(function, None).call(cx, arguments, {})
 
 
 @implements(len)
@@ -52,7 +48,9 @@ def _bool(cx: Context, value: Value, /) -> Value:
 @method(View, "get dtype")
 def _dtype_of(cx: Context, value: Value, /) -> Value:
     if isinstance(value, View):
-        return Constant(value.array.dtype)
+        return Constant(
+            TensorType(value.array.dtype, value.element_shape) if value.element_shape else value.array.dtype
+        )
     return Constant(common_kind(cx, *(value.components if isinstance(value, Tensor) else [value])).dtype)
 
 
@@ -77,20 +75,45 @@ for _describe in (np.finfo, np.iinfo, np.dtype):
     _describe_type(_describe)
 
 
-def _spell_extreme(code: str, *functions: object) -> None:
-    def lower(cx: Context, first: Value, /, *others: Value) -> Value:
-        if not others and isinstance(first, View):
-            return method_of(first, code).call(cx, [], {})
-        items = [first, *others] if others else first.components if isinstance(first, Tensor) else unpacked(cx, first)
-        if not items:
-            raise cx.error(f"'{code}' needs at least one value")
-        return functools.reduce(functools.partial(per_component, cx, functools.partial(extreme, cx, code)), items)
-
-    implements(*functions)(method(Tensor, code)(lower))
+@implements(marks.constant)
+def _constant(cx: Context, value: Value, dtype: Value = NONE) -> Value:
+    return value if dtype is NONE else dtype.call(cx, [value], {})
 
 
-_spell_extreme("min", min, np.min, np.amin)
-_spell_extreme("max", max, np.max, np.amax)
+@implements(intrinsics.require)
+def _require(cx: Context, condition: Value, message: Value) -> Value:
+    if not known(condition):
+        raise cx.error(text_of(cx, message).template.format())
+    return NONE
+
+
+@implements(intrinsics.ensure)
+def _ensure(cx: Context, condition: Value, message: Value) -> Value:
+    text = text_of(cx, message)
+    cx.check(truth(cx, condition), ValueError, text.template, *text.values)
+    return NONE
+
+
+def _extreme(cx: Context, pairwise: Callable[..., object], items: Value) -> Value:
+    if isinstance(items, View):
+        return call(cx, views.extreme_element, items, Constant(pairwise))
+    values = items.components if isinstance(items, Tensor) else unpacked(cx, items)
+    if not values:
+        raise cx.error(f"'{pairwise.__name__}' needs at least one value")
+    better = functools.partial(extreme, cx, pairwise.__name__)
+    return functools.reduce(functools.partial(per_component, cx, better), values)
+
+
+def _spell_extreme(builtin: Callable[..., object], pairwise: Callable[..., object], *reducers: object) -> None:
+    implements(builtin)(
+        lambda cx, first, /, *others: _extreme(cx, builtin, Tuple((first, *others)) if others else first)
+    )
+    method(Tensor, builtin.__name__)(lambda cx, tensor, /: _extreme(cx, builtin, tensor))
+    implements(*reducers)(lambda cx, a, /: _extreme(cx, pairwise, a))
+
+
+_spell_extreme(min, np.minimum, np.min, np.amin)
+_spell_extreme(max, np.maximum, np.max, np.amax)
 
 
 @implements(sum)
@@ -118,6 +141,8 @@ def _all_floats(cx: Context, value: Value) -> bool:
 def _total(cx: Context, value: Value, /) -> Value:
     if isinstance(value, View):
         return method_of(value, "sum").call(cx, [], {})
+    if is_number(value):
+        return value
     return _sum(cx, Tuple(tuple(value.components)) if isinstance(value, Tensor) else value)
 
 

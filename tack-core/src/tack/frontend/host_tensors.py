@@ -173,7 +173,7 @@ def _tensor(shape: tuple[int, ...], arguments: Any) -> HostTensor:
 
 def _type_or_tensor(shape: tuple[int, ...], arguments: tuple[Any, ...], dtype: Any) -> Any:
     if len(arguments) == 1 and isinstance(arguments[0], DType | np.dtype | type | str):
-        arguments, dtype = (), arguments[0]
+        dtype, arguments = arguments[0], ()
     if dtype is None and arguments:
         return _tensor(shape, arguments)
     tensor_type = TensorType(f32 if dtype is None or dtype is float else as_dtype(dtype), shape)
@@ -217,8 +217,8 @@ def vec(n: int, dtype: Any = f32) -> TensorType:
 
 def mat(*rows: Any, dtype: Any = None) -> Any:
     """Make a matrix from its rows. `mat(rows, columns, dtype=f32)`, with two integers, gives the type of matrices."""
-    if len(rows) in (2, 3) and isinstance(rows[0], int):
-        return _type_or_tensor(rows[:2], (), rows[2] if rows[2:] else dtype)
+    if rows and isinstance(rows[0], int) and len(rows) in (2, 3):
+        return _type_or_tensor(rows[:2], (), [*rows, dtype][2])
     if not rows or not all(np.ndim(row) == 1 and len(row) == len(rows[0]) for row in rows):
         raise ValueError("a matrix takes one or more rows of one length")
     return _type_or_tensor((len(rows), len(rows[0])), rows, dtype)

@@ -98,7 +98,12 @@ def select(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def require(condition: Any, message: str) -> None:
-    """Refuse a call of one of Tack's own functions. In a kernel the condition is a constant, and this a CompileError."""
+    """Refuse a call of one of Tack's own functions. In a kernel it takes a constant, and raises CompileError."""
+    ensure(condition, message)
+
+
+def ensure(condition: Any, message: str) -> None:
+    """Raise ValueError unless a condition holds. In a kernel, the call raises once it has run. For Tack's own use."""
     if not condition:
         raise ValueError(message)
 

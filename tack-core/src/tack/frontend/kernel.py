@@ -9,28 +9,40 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from tack.frontend import general_functions, statements, syntax
+from tack.frontend import device_functions, general_functions, inheritance, statements, syntax
 from tack.frontend.arrays import View
 from tack.frontend.calls import inline
-from tack.frontend.captures import Captures, Path, Step
+from tack.frontend.captures import Captures, Path, Step, follow
 from tack.frontend.constants import Constant, capture, from_python
 from tack.frontend.context import Context, Frame, Names
 from tack.frontend.definition import Definition
 from tack.frontend.loops import MarkedParallel, marks_parallel
 from tack.frontend.promotion import convert, is_number, typed
 from tack.frontend.source import source_of
-from tack.frontend.tensors import Tensor
+from tack.frontend.tensors import Tensor, tensor_of
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Scalar, Value
 from tack.ir import ArrayType, CompileError, DType, Function, Location, Op, Region, boolean, f32, f64, i64, parameter
-from tack.ir.signature import SMALL, Argument, ArrayArgument, ScalarArgument, Signature, TupleArgument
+from tack.ir.ops.memory import IMAGE
+from tack.ir.signature import (
+    SMALL,
+    Argument,
+    ArrayArgument,
+    ConstantArgument,
+    ImageArgument,
+    Leaf,
+    ObjectArgument,
+    ScalarArgument,
+    Signature,
+    TupleArgument,
+)
 
 #: Importing these registers the syntax and the functions that they lower.
-_LANGUAGE = (general_functions, statements)
+_LANGUAGE = (device_functions, general_functions, inheritance, statements)
 _KERNEL: Path = (Step("kernel"),)
 
-#: None, the index of one of the function's results, or a tuple of such.
-Returns: TypeAlias = "int | tuple[Returns, ...] | None"
+#: None, the index of one of the function's results, a tuple of such, or `{"tensor": nested tuples of indices}`.
+Returns: TypeAlias = "int | tuple[Returns, ...] | dict[str, Returns] | None"
 
 
 @dataclass(frozen=True)
@@ -47,8 +59,8 @@ def lower_kernel(definition: Definition, signature: Signature, arguments: Sequen
     """Lower a kernel, or raise CompileError. `arguments` are the call's own, for what it captures from objects."""
     try:
         with contextlib.suppress(MarkedParallel):
-            return _lower_kernel(definition, signature, explicit=False)
-        return _lower_kernel(definition, signature, explicit=True)
+            return _lower_kernel(definition, signature, arguments, explicit=False)
+        return _lower_kernel(definition, signature, arguments, explicit=True)
     except RecursionError:
         source = source_of(definition)
         raise CompileError(
@@ -58,16 +70,19 @@ def lower_kernel(definition: Definition, signature: Signature, arguments: Sequen
         ) from None
 
 
-def _lower_kernel(definition: Definition, signature: Signature, explicit: bool) -> LoweredKernel:
+def _lower_kernel(
+    definition: Definition, signature: Signature, arguments: Sequence[Any], explicit: bool
+) -> LoweredKernel:
     has_f64 = any(isinstance(leaf, ArrayArgument) and leaf.dtype is f64 for leaf in signature.leaves)
     cx = Context(f64 if has_f64 else f32, signature.debug, capture)
     source = source_of(definition)
-    cx.captures[_KERNEL] = definition
+    cx.captures[_KERNEL], cx.workgroup = definition, definition.workgroup
     cx.builder.location = source.locate(source.tree, None)
     parameters = _Parameters(cx)
     names: Names = {}
     for position, name in enumerate(inspect.signature(definition.py_func).parameters):
-        names[name] = parameters.value(signature.arguments[position], name, (Step("argument", position),))
+        live = arguments[position] if arguments else None
+        names[name] = parameters.value(signature.arguments[position], live, name, (Step("argument", position),))
     cx.frames.append(Frame(definition, source, _KERNEL, None, {}, cx.const(False, boolean)))
     cx.explicit = explicit or marks_parallel(cx)
     cx.frames.pop()
@@ -86,37 +101,45 @@ class _Parameters:
 
     def __init__(self, cx: Context) -> None:
         self._cx = cx
-        self._leaves: list[Value] = []
+        self._leaves = 0
         self.ops: list[Op] = []
 
-    def value(self, argument: Argument, name: str, path: Path) -> Value:
-        if isinstance(argument, ScalarArgument | ArrayArgument):
-            self._leaves.append(self._leaf(argument, name))
-            return self._leaves[-1]
-        if isinstance(argument, TupleArgument):
-            return Tuple(tuple(self._items(argument, name, path)), argument.fields)
-        if not isinstance(argument.value, Definition):
-            return from_python(self._cx, argument.value, None, name)
-        self._cx.captures[path] = argument.value
-        return from_python(self._cx, argument.value, path, name)
+    def value(self, argument: Argument, live: Any, name: str, path: Path) -> Value:
+        if isinstance(argument, ConstantArgument):
+            if isinstance(argument.value, Definition):
+                self._cx.captures[path] = argument.value
+            return from_python(self._cx, argument.value, path, name)
+        if not isinstance(argument, TupleArgument | ObjectArgument):
+            value = self._leaf(argument, name)
+            self._leaves += 1
+            return value
+        items = tuple(self._items(argument, live, name, path))
+        if isinstance(argument, ObjectArgument):
+            return Constant(live, path, dict(zip(argument.fields, items, strict=True)))
+        return tensor_of(self._cx, items) if argument.is_tensor else Tuple(items, argument.fields)
 
-    def _items(self, argument: TupleArgument, name: str, path: Path) -> Iterator[Value]:
+    def _items(self, argument: TupleArgument | ObjectArgument, live: Any, name: str, path: Path) -> Iterator[Value]:
         for position, item in enumerate(argument.items):
-            suffix = f".{argument.fields[position]}" if argument.fields else f"[{position}]"
-            yield self.value(item, name + suffix, (*path, Step("item", position)))
+            field = argument.fields[position] if argument.fields else None
+            step = Step("attribute", field) if isinstance(argument, ObjectArgument) else Step("item", position)
+            yield self.value(
+                item, follow(live, step), f"{name}.{field}" if field else f"{name}[{position}]", (*path, step)
+            )
 
-    def _leaf(self, leaf: ScalarArgument | ArrayArgument, name: str) -> Value:
+    def _leaf(self, leaf: Leaf, name: str) -> Value:
         cx = self._cx
         if isinstance(leaf, ScalarArgument):
             dtype = cx.float if leaf.python and leaf.dtype.is_float else leaf.dtype
             limits = {"low": -SMALL, "high": SMALL} if leaf.small else {}
             return Scalar(self._parameter(name, dtype, **limits), weak=leaf.python and dtype is i64)
+        if isinstance(leaf, ImageArgument):
+            return device_functions.Image(self._parameter(name, IMAGE))
         if leaf.same_as is not None:
-            return self._leaves[leaf.same_as]
-        return View.whole(cx, self._parameter(name, ArrayType(leaf.dtype, leaf.rank)))
+            return View.whole(cx, next(op for op in self.ops if op.attrs["leaf"] == leaf.same_as), leaf.element_shape)
+        return View.whole(cx, self._parameter(name, ArrayType(leaf.dtype, leaf.rank)), leaf.element_shape)
 
     def _parameter(self, name: str, type: DType | ArrayType, **attrs: Any) -> Op:
-        self.ops.append(parameter(name, type, self._cx.location, leaf=len(self._leaves), **attrs))
+        self.ops.append(parameter(name, type, self._cx.location, leaf=self._leaves, **attrs))
         return self.ops[-1]
 
 
@@ -124,7 +147,9 @@ def _returned(cx: Context, value: Value, wanted: Any, results: list[Op]) -> Retu
     """Add a returned value's numbers to `results`, converted as its annotation wants."""
     if value is NONE:
         return None
-    if isinstance(value, Tuple | Tensor):
+    if isinstance(value, Tensor):
+        return {"tensor": _returned(cx, Tuple(tuple(_as_tuple(row) for row in value.items)), wanted, results)}
+    if isinstance(value, Tuple):
         each = wanted if isinstance(wanted, tuple) else (wanted,) * len(value.items)
         if len(each) != len(value.items):
             raise cx.error(f"the kernel returns {value.describe()}, but its annotation lists {len(each)} types")
@@ -137,6 +162,10 @@ def _returned(cx: Context, value: Value, wanted: Any, results: list[Op]) -> Retu
         dtype = f64
     results.append(convert(cx, value, dtype) if dtype else typed(cx, value).op)
     return len(results) - 1
+
+
+def _as_tuple(row: Value) -> Value:
+    return Tuple(row.items) if isinstance(row, Tensor) else row
 
 
 def _finish(cx: Context, name: str, parameters: Sequence[Op], results: Sequence[Op]) -> Function:

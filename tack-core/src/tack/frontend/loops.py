@@ -15,6 +15,7 @@ from tack.frontend.reductions import CARRIED, Accumulator, accumulators, outer_o
 from tack.frontend.serial_loops import changed_names, index_names, lower_for
 from tack.frontend.values import Scalar, Unusable, Value
 from tack.ir import Block, i64, parameter
+from tack.ir.ops.workgroups import needs_workgroup
 
 #: A longer tuple whose items share a type becomes a loop over a table.
 _MOST_UNROLLED = 32
@@ -81,7 +82,8 @@ def _lower_parallel(cx: Context, node: ast.For, iteration: Iteration) -> None:
     reductions = accumulators(cx, node, changed)
     before = builder.placeholder()
     body = Block(tuple(parameter(name, i64, cx.location) for name in index_names(node.target, len(counts))))
-    builder.nest("parallel", counts, [body])
+    attributes: dict[str, int] = {}
+    builder.nest("parallel", counts, [body], attributes)
     frame.names = outer | {name: CARRIED for name in changed if name in outer} | reductions
     frame.loops.append(Loop(is_parallel=True))
     cx.in_parallel = True
@@ -90,6 +92,8 @@ def _lower_parallel(cx: Context, node: ast.For, iteration: Iteration) -> None:
         cx.execute(node.body)
     cx.in_parallel = False
     frame.loops.pop()
+    if any(map(needs_workgroup, body.freeze().walk())):
+        attributes["workgroup"] = cx.workgroup
 
     def finished(part: Value) -> Value:
         assert isinstance(part, Accumulator)

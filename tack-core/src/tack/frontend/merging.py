@@ -26,7 +26,7 @@ def join(cx: Context, first: Value, second: Value) -> Value:
         alike = first.describe() == second.describe()
         raise cx.error(
             f"{first.describe()} on one path, and {'another' if alike else second.describe()} on another",
-            "choose between them outside the kernel, or pass each to a function under its own branch"
+            "a name stays with one array or object: write out both cases, such as two steps for a swap of buffers"
             if alike
             else "give each its own name",
         )

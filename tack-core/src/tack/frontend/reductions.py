@@ -120,7 +120,8 @@ class Accumulator(Value):
 def accumulators(cx: Context, loop: ast.For, changed: Sequence[str]) -> dict[str, Value]:
     """Return what stands for each outer number or vector that a parallel loop does nothing to but update."""
     statements = (node for node in syntax.walk(loop.body) if isinstance(node, ast.Assign | ast.AugAssign))
-    updated = {update.target for statement in statements if (update := as_update(cx, statement))}
+    parts = (part for statement in statements for part in separate_assignments(statement))
+    updated = {update.target for part in parts if (update := as_update(cx, part))}
     assigned = {syntax.root_of(target) for target in syntax.targets(syntax.repeated(loop)) if target not in updated}
     found = {}
     for name in changed:
@@ -137,6 +138,22 @@ def _accumulator_for(name: str, start: Value) -> Value:
 def holds_accumulator(value: Value | None) -> bool:
     """Tell whether a name stands for a reduction."""
     return isinstance(value.components[0] if isinstance(value, Tensor) else value, Accumulator)
+
+
+def separate_assignments(statement: ast.Assign | ast.AugAssign) -> list[ast.Assign | ast.AugAssign]:
+    """Split `a, b = x, y` into an assignment to each name, if no right side reads another's target."""
+    if isinstance(statement, ast.AugAssign) or len(statement.targets) > 1:
+        return [statement]
+    targets, values = statement.targets[0], statement.value
+    if not (isinstance(targets, ast.Tuple) and isinstance(values, ast.Tuple) and len(targets.elts) == len(values.elts)):
+        return [statement]
+    names = {target.id for target in targets.elts if isinstance(target, ast.Name)}
+    pairs = list(zip(targets.elts, values.elts, strict=True))
+    if len(names) < len(pairs) or any(
+        names & syntax.reads([value]).keys() - {syntax.root_of(to)} for to, value in pairs
+    ):
+        return [statement]
+    return [ast.copy_location(ast.Assign([target], value), statement) for target, value in pairs]
 
 
 def lower_update(cx: Context, statement: ast.Assign | ast.AugAssign) -> bool:
@@ -200,12 +217,15 @@ def _split(cx: Context, node: ast.expr) -> tuple[str | None, list[Term]]:
 
 
 def outer_object(cx: Context, node: ast.expr) -> object:
-    """Return the Python object that a dotted name from outside the function stands for, or None."""
+    """Return the Python object that a name, or a dotted name from outside the function, stands for, or None."""
     root = node
     while isinstance(root, ast.Attribute):
         root = root.value
-    if not isinstance(root, ast.Name) or root.id in cx.frame.source.local_names:
+    if not isinstance(root, ast.Name):
         return None
+    if root.id in cx.frame.source.local_names:
+        local = cx.frame.names.get(root.id)
+        return local.value if root is node and isinstance(local, Constant) else None
     location = cx.builder.location
     try:
         value = cx.evaluate(node)

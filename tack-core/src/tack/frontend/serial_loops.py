@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
 from tack.frontend import syntax
+from tack.frontend.arrays import View
 from tack.frontend.branches import branch, skip_rest_if_returned
 from tack.frontend.context import Context, Edge, Loop, Names, lowers
 from tack.frontend.expressions import condition
@@ -25,9 +26,12 @@ MOST_NESTED_LOOPS = 32
 def changed_names(node: syntax.LoopNode, names: Names) -> list[str]:
     """Return the locals that a loop assigns. Storing into an array leaves the name that holds it unchanged."""
     changed = {}
+    updated = {inner.target for inner in syntax.walk(node.body) if isinstance(inner, ast.AugAssign)}
     for target in syntax.targets(syntax.repeated(node)):
         name = syntax.root_of(target)
-        if name and (isinstance(target, ast.Name) or isinstance(names.get(name), Tensor)):
+        held = names.get(name or "")
+        rebinds = isinstance(target, ast.Name) and not (target in updated and isinstance(held, View))
+        if name and (rebinds or isinstance(held, Tensor)):
             changed[name] = True
     return list(changed)
 

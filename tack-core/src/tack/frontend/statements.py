@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 
+from tack.frontend import syntax
 from tack.frontend.branches import branch
 from tack.frontend.context import Context, lowers
 from tack.frontend.expressions import BINARY_OPERATORS, condition, operate
 from tack.frontend.names import assign, place_of
 from tack.frontend.printing import text_of
 from tack.frontend.promotion import named
-from tack.frontend.reductions import lower_update
+from tack.frontend.reductions import holds_accumulator, lower_update, separate_assignments
 from tack.frontend.values import NONE, Text
 
 
@@ -26,7 +27,11 @@ def _expression(cx: Context, node: ast.Expr) -> None:
 
 @lowers(ast.Assign)
 def _assign(cx: Context, node: ast.Assign) -> None:
-    if not lower_update(cx, node):
+    roots = (syntax.root_of(target) or "" for target in syntax.targets(node.targets))
+    updates_reduction = any(holds_accumulator(cx.frame.names.get(root)) for root in roots)
+    if updates_reduction and len(parts := separate_assignments(node)) > 1:
+        cx.execute(parts)
+    elif not lower_update(cx, node):
         value = cx.evaluate(node.value)
         for target in node.targets:
             assign(cx, target, value)

@@ -21,6 +21,7 @@ from tack.ir import (
     is_access,
     parameter,
 )
+from tack.ir.ops.memory import IMAGE
 from tack.ir.program import Usage
 from tack.ir.signature import SMALL, ArrayArgument, Signature, Source
 
@@ -80,12 +81,13 @@ class _Addresser(Rewriter):
             self._layouts[param] = _Layout([], None, i32)
             return self._parameter(name, pointer, Source("journal"), written=True)
         leaf = self._leaves[number]
-        assert isinstance(leaf, ArrayArgument)
+        if not isinstance(leaf, ArrayArgument):
+            return self._parameter(name, IMAGE, Source("data", number))
         high = SMALL if leaf.small else i64.max
         extents = [
             self._parameter(f"{name}_extent{axis}", i64, Source("extent", number, axis), low=0, high=high)
-            for axis in range(leaf.rank)
-        ]
+            for axis in range(leaf.rank - len(leaf.element_shape))
+        ] + [self.builder.const(length, i64) for length in leaf.element_shape]
         strides = [
             self.builder.const(1, i64)
             if axis == leaf.unit_axis

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tack.ir import DType, Op
+from tack.ir import DType, Op, u32
 
 
 class Emitter(Protocol):
@@ -106,9 +106,19 @@ def _bitwise(out: Emitter, op: Op, left: Op, right: Op) -> Op | None:
         return out.const(0, op.dtype) if op.code == "xor" else left
     if right.constant == 0:
         return right if op.code == "and" else left
+    if op.code == "and" and (right.constant or 0) > 0 and (low := _low_shift(out, left, right.constant.bit_length())):
+        return out.emit("cast", out.emit("and", low, out.const(right.constant, u32)), type=op.dtype)
     if right.constant == (-1 if op.dtype.is_signed else op.dtype.max):
         return out.emit("not", left) if op.code == "xor" else left if op.code == "and" else right
     return None
+
+
+def _low_shift(out: Emitter, value: Op, bits: int) -> Op | None:
+    """Redo a 64-bit right shift in 32 bits, if the low bits that are wanted of it come from the low half."""
+    amount = value.args[1].constant if value.code == "shr_unchecked" and value.dtype.bits == 64 else None
+    if amount is None or amount + bits > 32:
+        return None
+    return out.emit("shr_unchecked", out.emit("cast", value.args[0], type=u32), out.const(amount, u32))
 
 
 def _involution(out: Emitter, op: Op, operand: Op) -> Op | None:
@@ -145,6 +155,8 @@ def _select(out: Emitter, op: Op, condition: Op, if_true: Op, if_false: Op) -> O
 
 def _cast(out: Emitter, op: Op, operand: Op) -> Op | None:
     """Skip a step in the middle that loses nothing, or only bits that the second step drops anyway."""
+    if op.dtype.is_integer and not op.attrs and (low := _low_shift(out, operand, op.dtype.bits)):
+        return low if low.type is op.type else out.emit("cast", low, type=op.dtype)
     if operand.code != "cast" or operand.args[0].dtype.is_float:
         return None
     source, middle, result = operand.args[0].dtype, operand.dtype, op.dtype

@@ -36,13 +36,17 @@ def _uses_low_bits(op: Op, ranges: Ranges) -> bool:
     return op.code in _ON_LOW_BITS or (op.code.startswith("shl") and ranges.operands[op][1].within(Interval(0, 31)))
 
 
+def _reduces_low_bits(op: Op) -> bool:
+    return op.attrs["operator"] in _ON_LOW_BITS
+
+
 def _wholly_used(function: Function, ranges: Ranges) -> set[Op]:
     """Return the wide values and cells whose upper half matters to something."""
     pending: list[Op] = []
     #: What each wide value or cell needs whole, if it is needed whole itself.
     sources: dict[Op, list[Op]] = {}
     for op in function.walk():
-        if op.code == "set":
+        if op.code == "set" or (op.code == "reduce" and _reduces_low_bits(op)):
             sources.setdefault(op.args[0], []).append(op.args[1])
         elif _is_wide(op) and (op.code in ("var", "get") or _uses_low_bits(op, ranges)) and op.code != "table":
             sources.setdefault(op, []).extend(() if _narrow_type(ranges.values[op]) else op.args)
@@ -62,15 +66,15 @@ class _Narrower(Rewriter):
         super().__init__()
         self._ranges = analyze_ranges(function)
         self._whole = _wholly_used(function, self._ranges)
-        self._reduced = {op.args[0] for op in function.walk() if op.code == "reduce"}
+        self._extremes = {op.args[0] for op in function.walk() if op.code == "reduce" and not _reduces_low_bits(op)}
         #: The count of the loop that each index belongs to.
         self._counts: dict[Op, Op] = {}
 
     def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
-        if op.code in ("for", "parallel"):
+        if op.code in ("for", "parallel", "threads"):
             self._loop(op, args)
             return None
-        if op.code in ("var", "get", "set"):
+        if op.code in ("var", "get", "set", "reduce"):
             return self._cell(op, args)
         if op.code == "const" or op not in self._ranges.operands or not (is_pure(op) and op.args):
             return self.copy(op, args)
@@ -115,7 +119,7 @@ class _Narrower(Rewriter):
 
     def _cell(self, op: Op, args: Sequence[Op]) -> Op | None:
         cell = op if op.code == "var" else op.args[0]
-        if not _is_wide(cell) or cell in self._reduced:
+        if not _is_wide(cell) or cell in self._extremes:
             return self.copy(op, args)
         if op.code == "get":
             return self._convert(self.builder.emit("get", args[0]), op.dtype, self._ranges.values[op])
@@ -168,6 +172,8 @@ class _Narrower(Rewriter):
         operands, result = self._ranges.operands[op], self._ranges.values[op]
         if _is_wide(op) and _uses_low_bits(op, self._ranges):
             return None if self._storage(op).bits == 64 else self._storage(op)
+        if op.code == "sub_sat":
+            return _narrow_type(*operands, result) if _is_wide(op) and _unguarded(op, operands) == "sub" else None
         if op.code in _SHIFTS and not operands[1].within(Interval(0, 31)):
             return None
         return _narrow_type(*operands, result) if op.code in _ON_VALUES | _SHIFTS and _is_wide(op.args[0]) else None
@@ -179,4 +185,5 @@ def _unguarded(op: Op, operands: Sequence[Interval]) -> str:
         return "quot" if op.code == "floordiv" else "rem"
     if op.code in ("shl", "shr") and operands[1].within(Interval(0, op.dtype.bits - 1)):
         return f"{op.code}_unchecked"
-    return op.code
+    unsaturated = exact_result(op, operands) if op.code == "sub_sat" else None
+    return "sub" if unsaturated and unsaturated.fits(op.dtype) else op.code

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tack.ir import Function
 from tack.passes.dead_code import remove_dead_code
 from tack.passes.narrowing import narrow
+from tack.passes.scratch import scalarize_scratch
 from tack.passes.simplify import simplify
 from tack.passes.unroll import unroll
 
@@ -14,6 +15,9 @@ def tidy(function: Function) -> Function:
     return remove_dead_code(simplify(function))
 
 
-def optimize(function: Function) -> Function:
-    """Unroll and narrow."""
-    return tidy(narrow(tidy(unroll(function))))
+def optimize(function: Function, keep_scratch: bool = False) -> Function:
+    """Unroll and narrow. `keep_scratch` leaves local arrays as memory, whose reads a device can check."""
+    function = tidy(unroll(function))
+    if not keep_scratch and (scalarized := scalarize_scratch(function)) is not function:
+        function = tidy(scalarized)
+    return tidy(narrow(function))

@@ -17,11 +17,14 @@ from tack.passes.dependences import refuse_dependences
 from tack.passes.journal import lower_reports
 from tack.passes.launch_checks import launch_checks
 from tack.passes.legalize import legalize, require_types
+from tack.passes.narrowing import narrow
 from tack.passes.optimize import optimize, tidy
 from tack.passes.promotion import promote_elements
+from tack.passes.scratch import place_scratch
 from tack.passes.simplify import simplify
 from tack.passes.stages import split_stages
 from tack.passes.updates import protect_updates
+from tack.passes.workgroups import lower_workgroups
 
 Subject = TypeVar("Subject", Function, Module)
 
@@ -43,19 +46,22 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
         function = run(check_every_access, function, signature)
     function = run(promote_elements, function)
     function, messages = lower_reports(function)
+    function = run(lower_workgroups, run(place_scratch, function), target)
     function, check, overwrites = (
-        run(optimize, run(compute_addresses, each, signature, usage, target)) for each in (function, check, overwrites)
+        run(optimize, run(compute_addresses, each, signature, usage, target), target.always_checks_bounds)
+        for each in (function, check, overwrites)
     )
     stages, main = split_stages(function)
     main, check, overwrites = keep_used_parameters([tidy(main), check, overwrites])
-    module = run(_each_stage, Module(function.name, stages, main, check), optimize)
+    module = run(_each_stage, Module(function.name, stages, main, check), lambda stage: tidy(narrow(stage)))
     if target.grid:
         from tack.passes.grid import lower_to_grid  # A CPU's first compile need not wait for this import.
 
         module = run(lower_to_grid, module, target)
     module = _legalize_module(module, target)
     verify(module, target, after="legalize")
-    return Program(module, check, overwrites, usage, messages)
+    reports = any(param.attrs["source"].field == "journal" for param in main.params)
+    return Program(module, check, overwrites, usage, messages if reports else ())
 
 
 def _prepare_for_checks(function: Function) -> Function:

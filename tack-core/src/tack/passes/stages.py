@@ -11,13 +11,14 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from tack.analysis.effects import Changes, leaves_iteration
+from tack.analysis.effects import Changes, free_values, leaves_iteration
 from tack.analysis.ranges import value_ranges
 from tack.ir import (
     ArrayType,
     Block,
     Builder,
     CellType,
+    CompileError,
     DType,
     Effect,
     Function,
@@ -59,12 +60,6 @@ def _runs_on_host(op: Op) -> bool:
     return op.code != "parallel" and (leaves_iteration(op) or any(inner.code == "parallel" for inner in walk(op)))
 
 
-def _free_values(op: Op) -> list[Op]:
-    """Return what an op and the ops inside it use from outside."""
-    inside = set(walk(op)).union(*(region.params for inner in walk(op) for region in inner.regions))
-    return list(dict.fromkeys(arg for inner in walk(op) for arg in inner.args if arg not in inside))
-
-
 class _Splitter:
     def __init__(self, function: Function) -> None:
         self._function = function
@@ -82,6 +77,7 @@ class _Splitter:
         self._held: dict[Op, Op] = {}
         #: For a value that the host lacks, a stage that has it and is sure to have run.
         self._made_by: ChainMap[Op, _Stage] = ChainMap()
+        self._owners: dict[Op, _Stage] = {}
         #: The values in each type's scratch array. Its size is not known until the end, so a stand-in takes its place.
         self._scratch: dict[DType, tuple[Op, list[Op]]] = {}
 
@@ -110,7 +106,7 @@ class _Splitter:
 
     def _region(self, region: Region) -> None:
         on_host = [op for op in region.ops if (op.regions or effect(op) is Effect.JUMPS) and _runs_on_host(op)]
-        kept = {value for op in on_host for value in _free_values(op)}
+        kept = set(free_values(on_host))
         for op in region.ops:
             self._main.location = op.loc or self._main.location
             args = [self._resolved(arg) for arg in op.args]
@@ -122,6 +118,8 @@ class _Splitter:
                 self._write(op if op.code == "var" else op.args[0], args[-1])
             elif op.code == "get":
                 self._held[op] = self._read(op.args[0])
+            elif op.code == "allocate":
+                continue  # It goes into the stage that uses it.
             elif not is_pure(op):
                 self._device_op(op)
             elif all(arg in self._on_host for arg in args):
@@ -189,7 +187,7 @@ class _Splitter:
         return self._open
 
     def _device_op(self, op: Op) -> None:
-        free = _free_values(op)
+        free = free_values([op])
         cells = {cell: self._read(cell) for cell in free if isinstance(cell.type, CellType)}
         if op.code == "parallel":
             self._host_values([self._resolved(count) for count in op.args])
@@ -236,7 +234,7 @@ class _Splitter:
                 computed.add(value)
             elif value in self._on_host and (value in self._fetched or not is_pure(value)):
                 values[value] = self._parameter(stage, self._on_host[value], value)
-            elif is_pure(value):
+            elif is_pure(value) or self._claims(stage, value):
                 computed.add(value)
                 pending += value.args
             else:
@@ -248,6 +246,16 @@ class _Splitter:
                 values[value] = values[self._resolved(value)]
             else:
                 stage.code.inline([value])
+
+    def _claims(self, stage: _Stage, value: Op) -> bool:
+        """Tell whether a value is a local array, which then belongs to this stage."""
+        if value.code == "allocate" and self._owners.setdefault(value, stage) is not stage:
+            raise CompileError(
+                f"the local array '{value.attrs['name']}' cannot keep its contents across a parallel loop",
+                self._main.location,
+                "pass an array argument instead",
+            )
+        return value.code == "allocate"
 
     def _parameter(self, stage: _Stage, hosted: Op, value: Op) -> Op:
         if hosted not in stage.parameters:

@@ -37,7 +37,7 @@ def _is_worthwhile(loop: Op, size: int, chosen: set[Op]) -> bool:
     if size > _MOST_OPS_THAT_FOLD or any(map(leaves_iteration, body.ops)):
         return False
     inner = {op.code for op in body.walk() if op not in chosen}
-    if not inner.isdisjoint(("parallel", "barrier")):
+    if not inner.isdisjoint(("parallel", "threads", "barrier")):
         return False
     return (size <= _MOST_OPS and inner.isdisjoint(("for", "loop"))) or _index_chooses(loop)
 

@@ -80,7 +80,10 @@ declare("set", "Put a value in a cell.", _set, Effect.WRITES, required=True)
 declare("if", "Run the first region if true, else the second.", takes(boolean), Effect.NESTS, regions=2, required=True)
 declare(
     "for",
-    "Run the region for each index from 0 up to the operand, in order. A negative count runs nothing.",
+    """Run the region for each index from 0 up to the operand, in order. A negative count runs nothing.
+
+    It may carry `unroll`, a hint of how many trips a backend should write out.
+    """,
     _counts(1),
     Effect.NESTS,
     regions=1,

@@ -1,0 +1,168 @@
+"""What a kernel can do to a whole view: assign to it, and reduce it. Outside a parallel loop, these run as one."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from tack.frontend.arithmetic import binary
+from tack.frontend.arrays import ZERO, View
+from tack.frontend.branches import branch
+from tack.frontend.calls import call, implements, method
+from tack.frontend.context import Context
+from tack.frontend.definition import func
+from tack.frontend.intrinsics import ensure, every_index, require, serial
+from tack.frontend.names import unpacked
+from tack.frontend.promotion import truth
+from tack.frontend.tensors import Tensor, shape_of
+from tack.frontend.tuples import Tuple
+from tack.frontend.values import NONE, Literal, Value, known, same
+
+
+@method(View, "fill", "assign to")
+def _assign(cx: Context, view: View, value: Value) -> Value:
+    if isinstance(value, View):
+        return _assign_view(cx, view, value)
+    if isinstance(value, Tensor | Tuple) and len(shape_of(value) or [0]) > len(view.element_shape):
+        # Its items go to the view's own, one by one.
+        for position, item in enumerate(value.items[: len(unpacked(cx, view, len(value.items)))]):
+            view.with_item(cx, Literal(position), item)
+        return NONE
+    return call(cx, _fill, view, value)
+
+
+def _assign_view(cx: Context, target: View, source: View) -> Value:
+    if len(source.axes) > len(target.axes):
+        raise cx.error(f"{source.describe()} does not fit where {target.describe()} goes")
+    if source.array is not target.array or _are_aligned(target, source, with_origin=True):
+        return call(cx, _copy, target, source)
+    if not _are_aligned(target, source, with_origin=False):
+        if _lie_apart(target, source):
+            return call(cx, _copy, target, source)
+        raise cx.error(
+            f"these two views of {target.name} may overlap in a way that only a copy could make right",
+            "go through another array, or write the loop yourself",
+        )
+    # As in NumPy, a shift within one array moves the old values: each is read before its place is written.
+    behind: Value = Literal(False)
+    for axis in reversed(target.axes):
+        gap = binary(cx, "mul", binary(cx, "sub", source.origin[axis.along], target.origin[axis.along]), axis.step)
+        tied = binary(cx, "and", binary(cx, "eq", gap, ZERO), behind)
+        behind = binary(cx, "or", binary(cx, "lt", gap, ZERO), tied)
+    shifts = [functools.partial(call, cx, _shift, target, source, Literal(backwards)) for backwards in (True, False)]
+    return branch(cx, truth(cx, behind), *shifts) or NONE
+
+
+def _are_aligned(first: View, second: View, with_origin: bool) -> bool:
+    return len(first.axes) == len(second.axes) and all(
+        mine.along == theirs.along
+        and same(mine.step, theirs.step)
+        and (not with_origin or same(first.origin[mine.along], second.origin[mine.along]))
+        for mine, theirs in zip(first.axes, second.axes, strict=True)
+    )
+
+
+def _lie_apart(first: View, second: View) -> bool:
+    """Tell whether two views of one array sit at different constant places along an axis that both have dropped."""
+    kept = {axis.along for axis in first.axes + second.axes}
+    places = [(known(first.origin[at]), known(second.origin[at])) for at in range(len(first.origin)) if at not in kept]
+    return any(None not in pair and pair[0] != pair[1] for pair in places)
+
+
+@func
+def _fill(view: Any, value: Any) -> None:
+    for index in every_index(view.shape):
+        view[index] = value
+
+
+@func
+def _fits(target: Any, source: Any) -> Any:
+    fits = target.shape[target.ndim - source.ndim :] == source.shape
+    ensure(fits, f"a view of shape {source.shape} does not fit one of shape {target.shape}")
+    return fits
+
+
+@func
+def _copy(target: Any, source: Any) -> None:
+    if _fits(target, source):
+        for index in every_index(target.shape):
+            target[index] = source[index[target.ndim - source.ndim :]]
+
+
+@func
+def _shift(target: Any, source: Any, backwards: bool) -> None:
+    if _fits(target, source):
+        for steps in serial(np.ndindex(target.shape)):
+            index = tuple(n - 1 - step if backwards else step for n, step in zip(target.shape, steps, strict=True))
+            target[index] = source[index]
+
+
+@method(View, "sum")
+@func
+def _sum(view: Any) -> Any:
+    total = 0
+    for index in every_index(view.shape):
+        total += view[index]
+    return total
+
+
+@method(View, "mean")
+@func
+def _mean(view: Any) -> Any:
+    return view.sum() / view.size
+
+
+@implements(np.mean)
+@func
+def _mean_of_anything(a: Any) -> Any:
+    return np.sum(a) / math.prod(a.shape)
+
+
+@method(View, "dot")
+@func
+def _dot(first: Any, second: Any) -> Any:
+    require(first.ndim == second.ndim == 1, "in a kernel, 'dot' takes two views with one axis")
+    total = 0
+    if _fits(first, second):
+        for (k,) in every_index(first.shape):
+            total += first[k] * second[k]
+    return total
+
+
+@method(View, "norm")
+@func
+def _norm(view: Any) -> Any:
+    total = 0.0
+    for index in every_index(view.shape):
+        total += np.sum(np.square(view[index] * 1.0))
+    return math.sqrt(total)
+
+
+@func
+def extreme_element(view: Any, better: Any) -> Any:
+    """Reduce a view by `min`, `max`, `np.minimum` or `np.maximum`."""
+    ensure(view.size > 0, "an empty view has no least or greatest element")
+    best = view.flat[0] if view.size else view.dtype(0)
+    for index in every_index(view.shape):
+        best = better(best, view[index])
+    return best
+
+
+@method(View, "min")
+@func
+def _min(view: Any) -> Any:
+    return extreme_element(view, np.minimum)
+
+
+@method(View, "max")
+@func
+def _max(view: Any) -> Any:
+    return extreme_element(view, np.maximum)
+
+
+@method(View, "copy", "astype", "reshape", "flatten")
+def _refuse_allocation(cx: Context, view: View, *arguments: Value) -> Value:
+    raise cx.error("a kernel cannot allocate or reshape an array", "do it on the host, or pass an output argument")
