@@ -10,9 +10,10 @@ import numpy as np
 
 import tack
 from tack.frontend.kernel import lower_kernel
-from tack.ir import meaning_of
+from tack.ir import meaning_of, verify
 from tack.passes.dead_code import remove_dead_code
 from tack.passes.simplify import simplify
+from tack.passes.updates import protect_updates
 from tack.runtime.arguments import Call
 
 ARGUMENTS = {
@@ -48,6 +49,18 @@ def lower(body, **given):
     signature = Call("example", list(arguments), list(arguments.values()), target=target).signature
     simplified = simplify(lower_kernel(tack.kernel(function), signature).function, before_checks=True)
     return remove_dead_code(simplified, before_checks=True), signature
+
+
+def protected(text, **given):
+    function, signature = lower(lines(text), **given)
+    result = protect_updates(function, signature)
+    verify(result)
+    return result
+
+
+def protections(text, **given):
+    found = (op for op in protected(text, **given).walk() if op.code in ("atomic", "accumulate", "atomic_cas"))
+    return [f"{op.code} {op.attrs.get('operator', '')}".strip() for op in found]
 
 
 def codes(function):

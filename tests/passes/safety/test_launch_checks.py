@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from tack.ir import verify
+from tack.ir import Builder, Function, f32, parameter, verify
+from tack.ir.ops.memory import IMAGE
 from tack.ir.program import Usage
+from tack.ir.signature import ImageArgument, Signature
 from tack.passes.launch_checks import launch_checks
 
 from .support import codes, define, lines, lower, on_host, run
@@ -150,6 +152,15 @@ def test_usage_lists_the_arrays_that_are_accessed():
     usage = checks_of("for i in range(len(a)): y[i] = x[i]; bins[keys[i]] += 1").usage
     read, written, both = Usage(True, False), Usage(False, True), Usage(True, True)
     assert usage == {1: read, 2: written, 3: read, 4: both}
+
+
+def test_a_sampled_image_is_read():
+    image = parameter("image", IMAGE, leaf=0)
+    builder = Builder([image])
+    builder.emit("result", builder.emit("sample", image, *[builder.const(0.5, f32)] * 3))
+    checks = launch_checks(Function("f", builder.block.freeze()), Signature((ImageArgument(),)))
+    assert checks.usage == {0: Usage(True, False)}
+    assert [result.constant for result in checks.overwrites.results] == [False]
 
 
 @pytest.mark.parametrize(

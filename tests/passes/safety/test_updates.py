@@ -3,10 +3,7 @@
 import numpy as np
 import pytest
 
-from tack.ir import verify
-from tack.passes.updates import protect_updates
-
-from .support import assert_as_python, codes, lines, lower
+from .support import assert_as_python, codes, lines, protected, protections
 
 PLAIN = [
     "for i in range(n): a[i] += x[i]",
@@ -65,18 +62,6 @@ CONTENDED = [
     "for i in range(n): k = i; if x[i] > 0: k = 0; < a[k] += 1",
     "for i in range(n): k = i; while x[k] > 0: a[k] += 1; k += 1",
 ]
-
-
-def protected(text, **given):
-    function, signature = lower(lines(text), **given)
-    result = protect_updates(function, signature)
-    verify(result)
-    return result
-
-
-def protections(text, **given):
-    found = (op for op in protected(text, **given).walk() if op.code in ("atomic", "accumulate", "atomic_cas"))
-    return [f"{op.code} {op.attrs.get('operator', '')}".strip() for op in found]
 
 
 @pytest.mark.parametrize("text", PLAIN, ids=lambda text: text[:99])

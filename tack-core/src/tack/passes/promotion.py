@@ -12,7 +12,7 @@ from tack.analysis.overlap import Overlap
 from tack.analysis.phases import has_barrier
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import in_order, is_arithmetic, level_of
-from tack.ir import Function, Op, Rewriter, access_indices, boolean, is_access, walk
+from tack.ir import Function, Op, Rewriter, access_indices, is_access, walk
 from tack.passes.bounds import are_inside, extents_of, joined
 
 # More cells than a processor has registers would only be spilled to memory again.
@@ -113,23 +113,24 @@ class _Promoter(Rewriter):
         if not elements:
             return self.copy(op, args)
         builder, inside = self.builder, set(walk(op))
-        with builder.when(builder.emit("lt", builder.const(0, args[0].dtype), args[0])):
-            loaded = [self._load(element, inside) for element in elements]
-            builder.location = op.loc
-            self.copy(op, args)
-            for (store, _, _), (place, exists) in zip(elements, loaded, strict=True):
-                builder.location = store.loc
-                with builder.when(exists):
-                    builder.emit("store", *place, builder.emit("get", self._cells[store]), **store.attrs)
+        runs = builder.emit("lt", builder.const(0, args[0].dtype), args[0])
+        # The loop stays outside the `if`s, so later passes see the same nest as if the user had kept a local.
+        loaded = [self._load(element, inside, runs) for element in elements]
+        builder.location = op.loc
+        self.copy(op, args)
+        for (store, _, _), (place, exists) in zip(elements, loaded, strict=True):
+            builder.location = store.loc
+            with builder.when(exists):
+                builder.emit("store", *place, builder.emit("get", self._cells[store]), **store.attrs)
         return None
 
-    def _load(self, element: _Element, inside: set[Op]) -> tuple[list[Op], Op]:
-        """Put an element in a new cell. Return its array and indices, and whether they are in bounds."""
+    def _load(self, element: _Element, inside: set[Op], runs: Op) -> tuple[list[Op], Op]:
+        """Put an element in a new cell. Return its array and indices, and whether it was loaded."""
         builder, store = self.builder, element.store
         self.inline(_computation(store, inside))
         builder.location = store.loc
         array, *indices = place = [self.values[arg] for arg in store.args[:-1]]
-        tests = [builder.const(True, boolean)]
+        tests = [runs]
         if not element.is_sure:
             tests += are_inside(builder, indices, extents_of(builder, array, flat=bool(store.attrs.get("flat"))))
         exists = joined(builder, "and", tests)
