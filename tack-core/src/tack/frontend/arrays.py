@@ -190,7 +190,8 @@ def require_step(cx: Context, step: Value, owner: str) -> None:
 def range_count(cx: Context, start: Value, stop: Value, step: Value) -> Value:
     """Give the length of a range of Python ints, or a negative number if it is empty."""
     stride = known(step)
-    if all(isinstance(bound, Scalar) and _may_be_huge(bound.op) for bound in (start, stop)):
+    counts_up_from_zero = known(start) == 0 and (stride or 0) > 0
+    if not counts_up_from_zero and any(_may_be_huge(typed(cx, bound).op) for bound in (start, stop)):
         return _careful_count(cx, start, stop, step)
     if stride is None:
         return binary(cx, "sub", ZERO, binary(cx, "floordiv", binary(cx, "sub", start, stop), step))

@@ -7,6 +7,7 @@ import copy
 import dis
 import functools
 import inspect
+import os
 import re
 import sys
 import tokenize
@@ -45,6 +46,7 @@ class Source:
         return Location(self.file, node.lineno, start, end or len(text), self.tree.name, text, caller)
 
 
+_TACK_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _SOURCES: weakref.WeakKeyDictionary[Definition, Source] = weakref.WeakKeyDictionary()
 
 
@@ -128,6 +130,8 @@ def _template() -> ast.FunctionDef:
 
 
 def _compiles_to(tree: ast.FunctionDef | ast.Lambda, code: types.CodeType) -> bool:
+    if code.co_filename.startswith(_TACK_FOLDER) and code.co_name != "<lambda>":
+        return True  # Tack's own functions are decorated as they are imported, and every first compile reads some.
     if any(name.startswith("@py") for name in code.co_varnames + code.co_names):
         return True  # pytest has rewritten its asserts.
     module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")

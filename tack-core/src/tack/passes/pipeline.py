@@ -14,6 +14,7 @@ from tack.passes.addressing import compute_addresses, keep_used_parameters
 from tack.passes.bounds import check_every_access
 from tack.passes.dead_code import remove_dead_code
 from tack.passes.dependences import refuse_dependences
+from tack.passes.hoisting import hoist
 from tack.passes.journal import lower_reports
 from tack.passes.launch_checks import launch_checks
 from tack.passes.legalize import legalize, require_types
@@ -53,7 +54,7 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     )
     stages, main = split_stages(function)
     main, check, overwrites = keep_used_parameters([tidy(main), check, overwrites])
-    module = run(_each_stage, Module(function.name, stages, main, check), lambda stage: tidy(narrow(stage)))
+    module = run(_each_stage, Module(function.name, stages, main, check), _tune_stage)
     if target.grid:
         from tack.passes.grid import lower_to_grid  # A CPU's first compile need not wait for this import.
 
@@ -66,6 +67,10 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
 
 def _prepare_for_checks(function: Function) -> Function:
     return remove_dead_code(simplify(function, before_checks=True), before_checks=True)
+
+
+def _tune_stage(stage: Function) -> Function:
+    return tidy(hoist(narrow(stage)))
 
 
 def _each_stage(module: Module, step: Callable[[Function], Function]) -> Module:
