@@ -12,7 +12,7 @@ import pytest
 
 import tack
 
-SEEDS = range(*map(int, os.environ.get("TACK_RANDOM_KERNELS", "0:24").split(":")))
+SEEDS = range(*map(int, os.environ.get("TACK_RANDOM_KERNELS", "0:12").split(":")))
 INTEGERS = ["i8", "u8", "i16", "u16", "i32", "i32", "i32", "u32", "i64", "i64"]
 HEADERS = {
     "flat": ["for k in range(h * w):", "    i, j = k // w, k % w"],

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from tack.ir import COMBINERS, Op, Region, is_access
+from tack.ir import Op, Region, is_access
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.offsets import as_sum
 from tack_backend_cpu.planning.schedule import in_lanes, in_one_lane
@@ -16,9 +16,9 @@ from tack_backend_cpu.planning.structure import (
     defined_values,
     own_jumps,
     rebuilt,
-    regions_within,
     written_arrays,
 )
+from tack_backend_cpu.planning.totals import with_reductions
 
 #: Lanes must promise this much, since the loop may turn out to be short.
 _LEAST_GAIN = 1.3
@@ -37,7 +37,7 @@ def _vectorized(machine: Machine, op: Op) -> Op:
         vector, plain = in_lanes(machine, op.regions[0], op.args[0]), in_one_lane(machine, scalar.regions[0])
         chosen, loop = (vector, op) if vector.cost < plain.cost else (plain, scalar)
         return Op(LANES, op.args, {"schedule": chosen.schedule}, loop.regions, None, op.loc)
-    body = _with_reductions(op.regions[0]) if op.code == "for" else None
+    body = with_reductions(op.regions[0]) if op.code == "for" else None
     if body is None or any(inner.code == "threads" for inner in body.walk()):
         return scalar
     if any(jump.code == "break" for jump in own_jumps(body)):
@@ -46,46 +46,6 @@ def _vectorized(machine: Machine, op: Op) -> Op:
     if cost * _LEAST_GAIN > in_one_lane(machine, scalar.regions[0]).cost or not _is_independent(body, schedule.width):
         return scalar
     return Op(LANES, op.args, {"schedule": schedule}, (body,), None, op.loc)
-
-
-def _with_reductions(body: Region) -> Region | None:
-    """Turn each assignment of an outer cell into a `reduce`. Return None if one would then give another result."""
-    inside = defined_values(body)
-    users: dict[Op, list[Op]] = defaultdict(list)
-    for op in body.walk():
-        for arg in op.args:
-            users[arg].append(op)
-    replacements: dict[Op, Op | None] = {}
-    for assignment in body.walk():
-        if assignment.code != "set" or assignment.args[0] in inside:
-            continue
-        cell, combined = assignment.args
-        reads = [arg for arg in combined.args if arg.code == "get" and arg.args[0] is cell]
-        if len(reads) != 1 or not _regroups_exactly(combined):
-            return None
-        (read,) = reads
-        if users[cell] != [read, assignment] or users[read] != [combined] or users[combined] != [assignment]:
-            return None
-        if not any(read in region.ops and assignment in region.ops for region in regions_within(body)):
-            return None
-        (term,) = (arg for arg in combined.args if arg is not read)
-        update = Op("reduce", (cell, term), {"operator": combined.code}, (), None, assignment.loc)
-        replacements.update({read: None, combined: None, assignment: update})
-    return _replaced(body, replacements)
-
-
-def _regroups_exactly(op: Op) -> bool:
-    return op.code in COMBINERS and not (op.dtype.is_float and op.code in ("add", "mul"))
-
-
-def _replaced(region: Region, replacements: dict[Op, Op | None]) -> Region:
-    ops = (
-        rebuilt(op, [_replaced(inner, replacements) for inner in op.regions])
-        if op.regions
-        else replacements.get(op, op)
-        for op in region.ops
-    )
-    return Region(tuple(op for op in ops if op is not None), region.params)
 
 
 def _is_independent(body: Region, width: int) -> bool:
