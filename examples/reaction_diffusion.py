@@ -8,9 +8,9 @@ import math
 import time
 
 import numpy as np
-import support
 from tqdm import trange
 
+import support
 import tack
 
 SPREAD_U, SPREAD_V = 0.2, 0.1
