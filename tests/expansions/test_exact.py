@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from tack.ir import OPS, meaning_of
+import tack
+from tack.ir import INTEGERS, OPS, meaning_of
 
-from .running import OVERLOADS, label, run
+from .running import OVERLOADS, kernel_for, label, run
 from .samples import SCALE, operands
 
 EXACT = [overload for overload in OVERLOADS if not (OPS[overload[0]].ulps and overload[2].is_float)]
@@ -51,3 +52,12 @@ def test_from_required_ops_alone(overload):
 )
 def test_long_float_expansions_on_many_operands(overload, device):
     check(device, overload, 5000 * SCALE)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_mod_where_rem_is_faulty(dtype):
+    kernel, (a, b) = kernel_for(("mod", (dtype, dtype), dtype)), operands("mod", (dtype, dtype), 100)
+    out = np.empty_like(a)
+    with tack.device("interpreter", expand=True, without=("rem",)), np.errstate(all="ignore"):
+        kernel(out, a, b)
+        np.testing.assert_array_equal(out, a % b)
