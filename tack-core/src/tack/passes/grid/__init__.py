@@ -6,5 +6,6 @@ the steps. An explicit workgroup loop is spread as it stands, one iteration to a
 """
 
 from tack.passes.grid.lowering import lower_to_grid
+from tack.passes.grid.nests import merge_nested_loops
 
-__all__ = ["lower_to_grid"]
+__all__ = ["lower_to_grid", "merge_nested_loops"]
