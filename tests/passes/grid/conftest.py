@@ -15,7 +15,7 @@ INTERPRETERS = {
 }
 
 
-@pytest.fixture(params=[*INTERPRETERS, "opencl"])
+@pytest.fixture(params=[*INTERPRETERS, "opencl", "cuda"])
 def device(request):
     return open_device(request.param)
 
