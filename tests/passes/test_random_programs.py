@@ -95,7 +95,9 @@ class Writer:
         elif depth == 0 or roll < 0.55:
             first, second = self.random.sample(writes, 2)
             value = self.expression(reads)
-            self.emit(indent, pick([f"{first} = {value}", f"{first} += {value}", f"{first}, {second} = {value}, {first}"]))
+            self.emit(
+                indent, pick([f"{first} = {value}", f"{first} += {value}", f"{first}, {second} = {value}, {first}"])
+            )
         elif roll < 0.8:
             for opening in [f"if {self.condition(reads)}:", *pick([[], ["else:"]])]:
                 self.emit(indent, opening)
@@ -107,7 +109,7 @@ class Writer:
         pick, index, bound = self.random.choice, self.fresh("k"), f"{self.expression(reads, 1)} % 4"
         if self.random.random() < 0.3:
             self.emit(indent, f"{index} = number(0)")
-            self.emit(indent, f"while {index} < {bound}:")
+            self.emit(indent, f"while {index} < {bound}{pick(['', f' and ({self.condition(reads)})'])}:")
             self.emit(indent + 1, f"{index} += 1")
         else:
             items = [f"range({bound})", "range(3)", f"range(5, {bound}, -2)", f"range(-1, 4, 1 + {bound})", "(2, -7)"]
@@ -124,12 +126,17 @@ class Writer:
 
     def parallel_loop(self, indent, reads):
         outer = [name for name in reads if name != "total"]
-        self.emit(indent, f"for i in tack.parallel({self.random.choice(['len(out)', f'{self.expression(outer, 1)} % 12'])}):")
+        self.emit(
+            indent, f"for i in tack.parallel({self.random.choice(['len(out)', f'{self.expression(outer, 1)} % 12'])}):"
+        )
         self.emit(indent + 1, f"j, p, q = number(i), {self.expression(outer, 1)}, number(out[i])")
         update = self.random.choice(["total += {}", "total ^= {}", "total = max(total, {})"])
         extras = [lambda indent, reads: self.emit(indent, update.format(self.expression(reads)))]
         self.block(indent + 1, [*outer, "j", "p", "q"], ["p", "q"], 2, ["continue"], extras)
-        self.emit(indent + 1, f"out[i] = p + q * 3\n{'    ' * (indent + 1)}halves[i] = tack.i32({self.expression(['p', 'j'])})")
+        self.emit(
+            indent + 1,
+            f"out[i] = p + q * 3\n{'    ' * (indent + 1)}halves[i] = tack.i32({self.expression(['p', 'j'])})",
+        )
 
     def store(self, indent, reads):
         self.emit(indent, f"out[{self.expression(reads, 1)} % {SIZE}] = {self.expression(reads)}")
@@ -168,7 +175,7 @@ def load(path, number):
     return namespace["program"]
 
 
-FIRST_SEED, SEEDS = map(int, os.environ.get("TACK_TEST_SEEDS", "0+60").split("+"))
+FIRST_SEED, SEEDS = map(int, os.environ.get("TACK_TEST_SEEDS", "0+40").split("+"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))

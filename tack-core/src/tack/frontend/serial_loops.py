@@ -49,7 +49,10 @@ def _while(cx: Context, node: ast.While) -> None:
     def start(read_locals: Callable[[], None], endings: list[Edge]) -> Iterator[None]:
         with cx.builder.loop():
             read_locals()
-            branch(cx, condition(cx, node.test), lambda: None, lambda: _jump(cx, "break", endings))
+            # With a way out for each operand of `and`, the body is plainly under each one's condition.
+            for test in syntax.conjuncts(node.test):
+                if cx.frame.live:
+                    branch(cx, condition(cx, test), lambda: None, lambda: _jump(cx, "break", endings))
             yield
 
     _SerialLoop(cx, node, start).lower()

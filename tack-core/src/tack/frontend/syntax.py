@@ -15,6 +15,11 @@ def repeated(loop: LoopNode) -> list[ast.AST]:
     return [loop.target if isinstance(loop, ast.For) else loop.test, *loop.body]
 
 
+def conjuncts(test: ast.expr) -> list[ast.expr]:
+    """Return the operands of an `and`, or else the test itself."""
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
+
+
 def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Yield nodes and all that they hold, apart from the variables of comprehensions, which are their own."""
     for node in nodes:

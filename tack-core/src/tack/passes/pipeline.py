@@ -45,6 +45,10 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     check, overwrites, usage, function = launch_checks(function, signature)
     if signature.debug or target.always_checks_bounds:
         function = run(check_every_access, function, signature)
+    if target.grid:
+        from tack.passes import grid  # A CPU's first compile need not wait for this import.
+
+        function = run(grid.merge_nested_loops, function)
     function = run(promote_elements, function)
     function, messages = lower_reports(function)
     function = run(lower_workgroups, run(place_scratch, function), target)
@@ -56,9 +60,7 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     main, check, overwrites = keep_used_parameters([tidy(main), check, overwrites])
     module = run(_each_stage, Module(function.name, stages, main, check), _tune_stage)
     if target.grid:
-        from tack.passes.grid import lower_to_grid  # A CPU's first compile need not wait for this import.
-
-        module = run(lower_to_grid, module, target)
+        module = run(grid.lower_to_grid, module, target)
     module = _legalize_module(module, target)
     verify(module, target, after="legalize")
     reports = any(param.attrs["source"].field == "journal" for param in main.params)
