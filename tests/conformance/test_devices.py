@@ -12,7 +12,7 @@ import tack
 from tack import conformance
 from tack.interpreter.target import ARCHITECTURES
 
-DEVICES = os.environ.get("TACK_TEST_DEVICES", "cpu,interpreter,opencl").split(",")
+DEVICES = os.environ["TACK_TEST_DEVICES"].split(",")
 SHARD = tuple(map(int, os.environ.get("TACK_TEST_SHARD", "0/1").split("/")))
 QUICK = {
     "ops.arithmetic.i32",

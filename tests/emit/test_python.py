@@ -112,11 +112,13 @@ def test_main_launches_with_scratch_and_fetches():
 
 def test_exact_arithmetic_is_plain_python():
     def body(builder, count):
-        return [builder.emit("add", count, builder.const(255, i64), exact=True)]
+        return [
+            builder.emit("cast", builder.emit("add", count, builder.const(255, i64), exact=True), type=i32, exact=True)
+        ]
 
     source = host_source(program(function([i64], body)))
     assert "= v0 + 255\n" in source
-    assert "errstate" not in source
+    assert "errstate" not in source and "&" not in source
 
 
 def test_a_check_raises_its_exception():

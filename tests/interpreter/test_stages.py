@@ -204,7 +204,7 @@ def test_wide_accesses_must_be_aligned():
 
 
 @pytest.mark.parametrize(
-    ("group", "groups"), [((1, 1, 1), (1, 65536, 1)), ((1, 1, 1), (0, 1, 1)), ((32, 16, 1), (1, 1, 1))]
+    ("group", "groups"), [((1, 1, 1), (1, 65536, 1)), ((1, 1, 1), (0, 1, 1)), ((32, 33, 1), (1, 1, 1))]
 )
 def test_a_launch_must_keep_to_the_grids_limits(group, groups):
     with pytest.raises(ExecutionError, match=r"larger than|more than"):

@@ -37,9 +37,9 @@ def op(code, *args, type=None, **attrs):
     return Op(code, args, attrs, (), type)
 
 
-def nest(code, args, *bodies):
+def nest(code, args, *bodies, **attrs):
     indices = () if code == "if" else tuple(parameter("i", count.type) for count in args)
-    return Op(code, tuple(args), {}, tuple(Region(tuple(body), indices) for body in bodies))
+    return Op(code, tuple(args), attrs, tuple(Region(tuple(body), indices) for body in bodies))
 
 
 def function(*ops, name="f", params=PARAMS, workgroup=None):
@@ -106,6 +106,11 @@ AGAINST_THE_TABLE = [
     (op("pack", X, K, type=PackType(f32, 2)), "takes scalars of one type"),
     (op("lane", PACK, type=f32, lane=2), "needs a lane of the pack"),
     (op("barrier", X), "has too many operands"),
+    (op("sample", A, X, X, X, type=f32), "takes an image"),
+    (op("group_place", X, type=i64, size=8), "takes no operands"),
+    (op("group_size", type=i32, size=8), "should have the type i64"),
+    (op("group_reduce", X, type=f32, operator="sub"), "cannot combine"),
+    (nest("threads", [N], []), "starts with (i32)"),
     (op("print", A, text="{}"), "takes scalars only"),
     (op("check", K, error="ValueError", text=""), "starts with (bool)"),
     (op("scratch", type=ArrayType(f32), size=0), "at least one element"),
@@ -134,7 +139,18 @@ def test_every_op_with_a_type_rule_of_its_own_is_tried():
 
 LOOP = nest("for", [K], [])
 USE = op("neg", SUM, type=f32)
+
+
+def in_a_group(*ops):
+    return [nest("parallel", [N], ops, workgroup=8)]
+
+
 OF_STRUCTURE = {
+    "threads of a plain loop": ([nest("parallel", [N], [nest("threads", [K], [])])], "is outside a workgroup loop"),
+    "a barrier of a plain loop": ([nest("parallel", [N], [op("barrier")])], "is outside a workgroup loop"),
+    "a barrier among threads": (in_a_group(nest("threads", [K], [op("barrier")])), "inside 'threads'"),
+    "a jump out of threads": (in_a_group(nest("threads", [K], [op("continue")])), "is outside any loop"),
+    "a group's cell that threads set": (in_a_group(CELL, nest("threads", [K], [op("set", CELL, X)])), "is wrong here"),
     "a use before its value": ([USE, SUM], "not defined before it"),
     "a value of a finished region": ([nest("if", [FLAG], [SUM], []), USE], "not defined before it"),
     "a value of the other branch": ([nest("if", [FLAG], [SUM], [USE])], "not defined before it"),

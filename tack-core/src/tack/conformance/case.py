@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 import tack
+from tack.conformance.stand_ins import realized
+from tack.frontend.marks import is_device_object
 from tack.ir import Target, as_dtype
 
 Arguments: TypeAlias = tuple[Any, ...]
@@ -41,6 +43,8 @@ class Trial(ABC):
 
     #: The values of debug mode in which it applies.
     modes: tuple[bool, ...]
+    #: Whether the case's function is a kernel that it calls, rather than a script that it runs.
+    calls_kernel = True
 
     @abstractmethod
     def arguments(self, debug: bool) -> Arguments:
@@ -60,6 +64,8 @@ class Case:
     trials: Sequence[Trial]
     #: The capabilities that it needs, other than its arguments' types: more types, or "atomics".
     needs: tuple[str, ...] = ()
+    #: The size of its kernel's workgroups, unless that is the default.
+    workgroup: int | None = None
 
     @property
     def topic(self) -> str:
@@ -73,11 +79,13 @@ class Case:
 
     def kernel(self) -> Any:
         """Return a new kernel of the function, which has no variants yet."""
-        return tack.kernel(self.function)
+        return tack.kernel(workgroup=self.workgroup)(self.function) if self.workgroup else tack.kernel(self.function)
 
     def examples(self, debug: bool = False) -> Iterator[Arguments]:
-        """Yield the arguments of each trial, in which all arrays are NumPy's."""
-        return (trial.arguments(debug) for trial in self.trials if debug in trial.modes)
+        """Yield the arguments of each call of its kernel, all in host memory. A script has none."""
+        for trial in self.trials:
+            if debug in trial.modes and trial.calls_kernel:
+                yield realized(trial.arguments(debug), tack.device("interpreter"))
 
     def capabilities(self) -> set[str]:
         """Return all that a device must have for it. Every trial of a case uses the same types."""
@@ -86,8 +94,9 @@ class Case:
 
 
 def leaves(value: Any) -> list[Any]:
-    """List what nested tuples hold."""
-    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple) else [value]
+    """List what nested tuples and objects of device classes hold."""
+    items = tuple(vars(value).values()) if is_device_object(value) else value
+    return [leaf for item in items for leaf in leaves(item)] if isinstance(items, tuple) else [value]
 
 
 def declared_capabilities(target: Target) -> set[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tack.conformance.stand_ins import Tensors
 from tack.ir import DType, f32, i32
 
 
@@ -46,6 +47,10 @@ class Data:
     def out(self, dtype: DType = i32, *more_axes: int) -> NDArray[Any]:
         """Return an array for results. It is not zero, so that a store that is lost or uncalled for shows."""
         return np.full((self.n, *more_axes), 77, dtype.numpy_dtype)
+
+    def tensors(self, dtype: DType, *element_shape: int) -> Tensors:
+        """Return an array of vectors or matrices of small whole numbers."""
+        return Tensors.of(self.whole(dtype, -9, 10, (self.n, *element_shape)), element_shape)
 
     def _shape(self, shape: Any) -> Any:
         return self.n if shape is None else shape

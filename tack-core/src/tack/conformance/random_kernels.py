@@ -86,7 +86,7 @@ class _Statements:
 
     def _body(self, place: _Place) -> Iterator[str]:
         scope = place.scope
-        for number, dtype in enumerate(self._dtypes * 2):
+        for number, dtype in enumerate([*self._dtypes] * 2):
             yield f"v{number} = {self._draw.typed(scope, dtype, 1)}"
             scope.typed[f"v{number}"] = dtype
         for name in ("w0", "w1"):

@@ -12,6 +12,7 @@ import numpy as np
 
 import tack
 from tack.conformance.case import Arguments, Case, Outcome, Subject, declared_capabilities
+from tack.conformance.stand_ins import Tensors, realized
 from tack.conformance.trials import observe
 from tack.ir import UnsupportedError
 from tack.plugin import Device, hookimpl
@@ -24,21 +25,23 @@ def check(case: Case, device: Device | str, debug: bool = False) -> Literal["pas
     If the case needs a capability that the device does not declare, it must be refused clearly instead.
     """
     device = tack.device(device)
-    kernel = case.kernel()
     trials = [trial for trial in case.trials if debug in trial.modes]
     if not trials:
         raise ValueError(f"{case.name} has no trial with debug={debug}")
-    witness = _Witness()
+    calls_kernel, witness = trials[0].calls_kernel, _Witness()
+    kernel = case.kernel() if calls_kernel else case.function
+    call = functools.partial(_call, kernel, device)
     with device, _debug_mode(debug), open_backend(device.type).observing("conformance", witness):
         if missing := case.capabilities() - declared_capabilities(device.target):
-            _check_refusal(observe(kernel, trials[0].arguments(debug)), missing)
+            _check_refusal(call(trials[0].arguments(debug)), missing)
             return "refused"
-        subject = Subject(case.function, functools.partial(observe, kernel), device.target, debug)
+        subject = Subject(case.function, call, device.target, debug)
         for trial in trials:
             trial.run(subject)
         if len(trials) > 1:
-            trials[1].run(subject._replace(call=functools.partial(_on_device_arrays, kernel, device)))
-    if witness.devices != {device}:
+            trials[1].run(subject._replace(call=functools.partial(_on_device_arrays, call, device)))
+    # A script may use only kernels that were loaded before it.
+    if witness.devices - {device} or (calls_kernel and not witness.devices):
         raise AssertionError(f"{case.name} should have run on {device}, but ran on {witness.devices or 'another'}")
     return "passed"
 
@@ -76,13 +79,22 @@ def _check_refusal(outcome: Outcome, missing: set[str]) -> None:
         raise AssertionError(f"the device does not declare {lacked}, so an UnsupportedError should say so: {error!r}")
 
 
-def _on_device_arrays(kernel: Callable[..., Any], device: Device, arguments: Arguments) -> Outcome:
+def _call(kernel: Callable[..., Any], device: Device, arguments: Arguments) -> Outcome:
+    real = realized(arguments, device)
+    outcome = observe(kernel, real)
+    for argument, used in zip(arguments, real, strict=True):
+        if isinstance(argument, Tensors):
+            argument.view(np.ndarray)[...] = used.numpy()
+    return outcome._replace(arguments=arguments)
+
+
+def _on_device_arrays(call: Callable[[Arguments], Outcome], device: Device, arguments: Arguments) -> Outcome:
     """Call a kernel with a Tack array in place of each NumPy array that is no view and has none."""
     hosts = [argument for argument in arguments if isinstance(argument, np.ndarray)]
     viewed = {id(array.base) for array in hosts}
     plain = {id(array): array for array in hosts if array.flags.carray and array.base is None}
     moved = {key: tack.array(array, device=device) for key, array in plain.items() if key not in viewed}
-    outcome = observe(kernel, tuple(moved.get(id(argument), argument) for argument in arguments))
+    outcome = call(tuple(moved.get(id(argument), argument) for argument in arguments))
     for key, array in moved.items():
         plain[key][...] = array.numpy()
     return outcome._replace(arguments=arguments)

@@ -87,6 +87,17 @@ class _Failure(_MadeTrial):
             _compare(subject, got, want, 0, "after the error")
 
 
+class _Script(Trial):
+    modes = BOTH_MODES
+    calls_kernel = False
+
+    def arguments(self, debug: bool) -> Arguments:
+        return ()
+
+    def run(self, subject: Subject) -> None:
+        subject.function()
+
+
 def agrees(
     make: Maker,
     sizes: Sequence[int] = SIZES,
@@ -128,17 +139,32 @@ def raises(
 
 
 def case(
-    *trials: Maker | list[_MadeTrial], dtypes: Sequence[DType] = (), needs: tuple[str, ...] = ()
+    *trials: Maker | list[_MadeTrial],
+    dtypes: Sequence[DType] = (),
+    needs: tuple[str, ...] = (),
+    workgroup: int | None = None,
 ) -> Callable[[Callable[..., Any]], list[Case]]:
     """Turn a function into a case, or one for each of `dtypes`. A bare maker of arguments stands for `agrees`."""
     listed = [trial for given in trials for trial in (agrees(given) if callable(given) else given)]
 
     def decorate(function: Callable[..., Any]) -> list[Case]:
-        name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
-        typed = [Case(f"{name}.{t}", function, [replace(trial, dtype=t) for trial in listed], needs) for t in dtypes]
-        return typed or [Case(name, function, listed, needs)]
+        whole = Case(_name(function), function, listed, needs, workgroup)
+        typed = {dtype: [replace(trial, dtype=dtype) for trial in listed] for dtype in dtypes}
+        return [replace(whole, name=f"{whole.name}.{dtype}", trials=typed[dtype]) for dtype in dtypes] or [whole]
 
     return decorate
+
+
+def script(*needs: str) -> Callable[[Callable[[], None]], list[Case]]:
+    """Make a case of a plain function, which runs with the device as its default, and asserts for itself.
+
+    It is for the host's API and the library. `needs` lists the types that it uses, and perhaps "atomics".
+    """
+    return lambda function: [Case(_name(function), function, [_Script()], needs)]
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
 
 
 def _compare(subject: Subject, got: Outcome, want: Outcome, tolerance: float, when: str) -> None:

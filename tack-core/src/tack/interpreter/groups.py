@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tack.interpreter.faults import Site
 from tack.interpreter.memory import CheckedMemory, new_array
-from tack.interpreter.races import IN_SHARED_MEMORY, Clock, RaceDetector
+from tack.interpreter.races import Clock
 from tack.ir import DType
 
 
@@ -42,7 +42,7 @@ class Group:
     def shared(self, number: int, name: str, dtype: DType, size: int) -> CheckedMemory:
         """Return the array that an `allocate` op gives every thread of this group."""
         if number not in self._shared:
-            self._shared[number] = new_array(name, dtype, size, RaceDetector(name, self._clock, IN_SHARED_MEMORY))
+            self._shared[number] = new_array(name, dtype, size, self._clock)
         return self._shared[number]
 
     def run(self, stage: Callable[..., Any], threads: Sequence[tuple[int, ...]], arguments: Sequence[Any]) -> None:

@@ -42,7 +42,7 @@ def launcher(target: Target, source: str, entry: Entry) -> Launcher:
             if target.grid and entry.workgroup:
                 _run_grid(stage, target.grid, counts, entry.workgroup, clock, arguments)
             else:
-                stage(*arguments)
+                stage(clock, *arguments)
 
     return launch
 

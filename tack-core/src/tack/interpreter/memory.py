@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tack.interpreter.faults import Site
-from tack.interpreter.races import Access, RaceDetector
+from tack.interpreter.races import IN_SHARED_MEMORY, Access, Clock, RaceDetector
 from tack.ir import DType
 from tack.ir.signature import ALIGNMENT
 
@@ -90,14 +90,18 @@ class CheckedMemory(Memory):
 
     def load(self, index: int, site: Site, access: Access = Access.READ) -> Any:
         """Read an element."""
-        position = self._reach(index, access, site)
+        position = self._position(index, site)
+        if self._races:
+            self._races.record(index, access, site)
         if not self._written[position * self._size]:
             site.fail(f"element {index} of {self._name} is read before anything has written it")
         return self._read(position)
 
     def store(self, index: int, value: Any, site: Site, access: Access = Access.WRITE) -> None:
         """Write an element."""
-        position = self._reach(index, access, site)
+        position = self._position(index, site)
+        if self._races:
+            self._races.record(index, access, site, changes_nothing=self._read(position) == value)
         self._written[position * self._size : (position + 1) * self._size] = self._ones
         self._elements[position] = value
 
@@ -124,15 +128,14 @@ class CheckedMemory(Memory):
         if (self._origin + index) % lanes:
             site.fail(f"an access to {lanes} elements from element {index} of {self._name} is misaligned")
 
-    def _reach(self, index: int, access: Access, site: Site) -> int:
+    def _position(self, index: int, site: Site) -> int:
         position = self._origin + index
         if not 0 <= position < len(self._elements):
             site.fail(f"element {index} of {self._name} is outside its memory")
-        if self._races:
-            self._races.record(index, access, site)
         return position
 
 
-def new_array(name: str, dtype: DType, size: int, races: RaceDetector | None = None) -> CheckedMemory:
-    """Return a local or shared array that nothing has written."""
+def new_array(name: str, dtype: DType, size: int, clock: Clock | None = None) -> CheckedMemory:
+    """Return an array that nothing has written. With a clock, threads share it, and may race."""
+    races = RaceDetector(name, clock, IN_SHARED_MEMORY) if clock else None
     return CheckedMemory(name, Pointer(Storage(size * dtype.itemsize), 0), dtype, races)

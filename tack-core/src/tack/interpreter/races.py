@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,9 @@ class Access(enum.Enum):
     WRITE = "writes"
     ATOMIC = "atomically updates"
 
+
+#: The thread that runs a group's own ops, which a device may run in every thread.
+_WHOLE_GROUP = -1
 
 Conflicts = Mapping[Access, tuple[Access, ...]]
 
@@ -38,12 +41,27 @@ class Clock:
     thread: int = 0
     barriers: int = 0
 
+    def groups(self, count: int) -> Iterator[int]:
+        """Count through the iterations of a workgroup loop."""
+        for self.group in range(count):
+            self.thread = _WHOLE_GROUP
+            yield self.group
+
+    def threads(self, count: int) -> Iterator[int]:
+        """Count through the live threads of a group, one after another."""
+        for self.thread in range(count):
+            yield self.thread
+        self.thread = _WHOLE_GROUP
+
 
 class _Event(NamedTuple):
     group: int
     thread: int
     barriers: int
     site: Site
+
+    def __str__(self) -> str:
+        return f"{'every thread' if self.thread == _WHOLE_GROUP else f'thread {self.thread}'} of group {self.group}"
 
 
 class RaceDetector:
@@ -56,16 +74,18 @@ class RaceDetector:
         #: By access and element, the latest events of up to two threads: at least one is not the running thread's.
         self._events: dict[Access, dict[int, list[_Event]]] = {access: {} for access in Access}
 
-    def record(self, index: int, access: Access, site: Site) -> None:
-        """Note an access by the running thread, and fail if it races with an earlier one."""
+    def record(self, index: int, access: Access, site: Site, changes_nothing: bool = False) -> None:
+        """Note an access by the running thread, and fail if it races with an earlier one.
+
+        Threads that write one value do not race with each other, so a write that `changes_nothing` may follow any.
+        """
         now = _Event(self._clock.group, self._clock.thread, self._clock.barriers, site)
         for other in self._conflicts[access]:
             for event in self._events[other].get(index, ()):
-                if _unordered(event, now):
+                if _unordered(event, now) and not (changes_nothing and other is access):
                     site.fail(
-                        f"a race on element {index} of {self._name}: thread {now.thread} of group {now.group} "
-                        f"{access.value} it, and thread {event.thread} of group {event.group} {other.value} it at "
-                        f"{event.site.place}, with no barrier between them"
+                        f"a race on element {index} of {self._name}: {now} {access.value} it, and {event} "
+                        f"{other.value} it at {event.site.place}, with no barrier between them"
                     )
         earlier = [event for event in self._events[access].get(index, ()) if _unordered(event, now)]
         self._events[access][index] = [*earlier[:1], now]

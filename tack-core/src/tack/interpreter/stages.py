@@ -13,7 +13,8 @@ from tack.ir.nodes import walk
 def stage_source(module: Module) -> str:
     """Write source whose `STAGES` gives, for the name of each stage, its function and its parameters' names.
 
-    The function of a grid stage is a generator, and takes its `Group` and its thread's place first.
+    The function of a grid stage is a generator, and takes its `Group` and its thread's place first. Any other takes
+    a `Clock` first.
     """
     writer = _StageWriter()
     rows = [f"    {stage.name!r}: {writer.stage(stage, f'stage_{n}')},\n" for n, stage in enumerate(module.stages)]
@@ -27,6 +28,7 @@ class _StageWriter(Writer):
         self._on_grid = False
         self._numbers: dict[Op, int] = {}
         self._swapped: set[tuple[Op, ...]] = set()
+        self._summing: set[Op] = set()
 
     def stage(self, stage: Function, name: str) -> str:
         self._on_grid = stage.workgroup is not None
@@ -38,10 +40,10 @@ class _StageWriter(Writer):
         return f"({name}, {[param.attrs['name'] for param in stage.params]})"
 
     def context(self) -> list[str]:
-        return ["group", "thread"] if self._on_grid else []
+        return ["group", "thread"] if self._on_grid else ["clock"]
 
     def call_moved(self, op: Op, function: str, arguments: Sequence[str]) -> str:
-        meets = any(inner.code in ("barrier", "shuffle_xor") for inner in walk(op))
+        meets = self._on_grid and any(inner.code in ("barrier", "shuffle_xor") for inner in walk(op))
         return ("yield from " if meets else "") + super().call_moved(op, function, arguments)
 
     def arithmetic(self, op: Op) -> None:
@@ -53,14 +55,25 @@ class _StageWriter(Writer):
             self.line(f"if not {fits}: {self._site(op)}.wrapped({self._described(op)})")
 
     def write_parallel(self, op: Op) -> None:
-        body = op.regions[0]
-        sums = dict.fromkeys(inner.args[0] for inner in body.walk() if _is_float_sum(inner))
-        for cell in sums:
-            self.assign(cell, f"PairwiseSum({self.name(cell)})")
         ranges = [f"range({self.name(count)})" for count in op.args]
         indices = ranges[0] if len(ranges) == 1 else f"product({', '.join(ranges)})"
+        self._reducing_loop(op, f"clock.groups({self.names(op.args)})" if "workgroup" in op.attrs else indices)
+
+    def write_threads(self, op: Op) -> None:
+        self._reducing_loop(op, f"clock.threads({self.names(op.args)})")
+
+    def _reducing_loop(self, op: Op, indices: str) -> None:
+        """Write a loop, during which each outer cell that it sums floats into holds a `PairwiseSum`."""
+        body = op.regions[0]
+        inside = dict.fromkeys(body.walk())
+        summed = dict.fromkeys(inner.args[0] for inner in inside if _is_float_sum(inner))
+        cells = [cell for cell in summed if cell not in inside and cell not in self._summing]
+        for cell in cells:
+            self.assign(cell, f"PairwiseSum({self.name(cell)})")
+        self._summing.update(cells)
         self.block(f"for {self.names(body.params)} in {indices}:", body, is_loop=True)
-        for cell in sums:
+        self._summing.difference_update(cells)
+        for cell in cells:
             self.assign(cell, f"{self.name(cell)}.total()")
 
     def write_reduce(self, op: Op) -> None:
@@ -74,8 +87,12 @@ class _StageWriter(Writer):
         assert isinstance(op.type, ArrayType)
         name = f"the {op.type.space} array {op.attrs['name']!r}" if "name" in op.attrs else f"a {op.type.space} array"
         arguments = f"{name!r}, type_{op.dtype}, {math.prod(op.attrs['shape'])}"
-        shared = op.type.space == "shared" and self._on_grid
-        self.assign(op, f"group.shared({self._number(op)}, {arguments})" if shared else f"new_array({arguments})")
+        if op.type.space == "shared" and self._on_grid:
+            self.assign(op, f"group.shared({self._number(op)}, {arguments})")
+        elif op.type.space == "shared" and not op.attrs.get("spill"):
+            self.assign(op, f"new_array({arguments}, clock)")
+        else:
+            self.assign(op, f"new_array({arguments})")
 
     def write_load(self, op: Op) -> None:
         # A loop of compare-and-swap starts from a plain load, which may be stale.
@@ -114,7 +131,7 @@ class _StageWriter(Writer):
         self.assign(op, f"group.counts[{op.attrs['axis']}]")
 
     def write_barrier(self, op: Op) -> None:
-        self.line(f"yield Meeting({self._number(op)}, {self._site(op)})")
+        self.line(f"yield Meeting({self._number(op)}, {self._site(op)})" if self._on_grid else "clock.barriers += 1")
 
     def write_shuffle_xor(self, op: Op) -> None:
         meeting = f"Meeting({self._number(op)}, {self._site(op)}, {op.attrs['mask']}, {self.names(op.args)})"

@@ -12,12 +12,18 @@ from tack.ir.ops.host import HOST_OPS
 #: The options for which each architecture stands.
 ARCHITECTURES: dict[str, dict[str, Any]] = {"full": {}, "minimal": {"expand": True}, "grid": {"grid": True}}
 
-_NEVER_SEEN = {"check", "print", "extent", *HOST_OPS}
-_OF_LOOPS = {"parallel", "reduce"}
+_NEVER_SEEN = {"check", "print", "extent", "group_place", "group_size", "group_reduce", *HOST_OPS}
+_OF_LOOPS = {"parallel", "reduce", "threads", "barrier"}
 _OF_EVERY_GRID = {"thread_id", "group_id", "group_count", "barrier"}
 _OF_GRIDS = {*_OF_EVERY_GRID, "shuffle_xor", "load_wide", "store_wide", "pack", "lane"}
 # Few threads are resident, so that small tests reach the loops with which threads stride over their work.
-_GRID: dict[str, Any] = {"max_groups": (2**31 - 1, 65535, 65535), "subgroup_size": 32, "resident_threads": 1024}
+_GRID: dict[str, Any] = {
+    "max_groups": (2**31 - 1, 65535, 65535),
+    "max_group_size": 1024,
+    "shared_bytes": 32768,
+    "subgroup_size": 32,
+    "resident_threads": 1024,
+}
 
 
 def make_target(
@@ -39,7 +45,8 @@ def make_target(
     if expand:
         native = {"allocate", "atomic_cas", *(_OF_EVERY_GRID if grid else _OF_LOOPS)}
     else:
-        native = set(OPS) - _NEVER_SEEN - ({*_OF_LOOPS, "accumulate"} if grid else _OF_GRIDS)
+        of_this_kind = _OF_GRIDS if grid else {*_OF_LOOPS, "accumulate"}
+        native = set(OPS) - _NEVER_SEEN - _OF_GRIDS - _OF_LOOPS - {"accumulate", "sample"} | of_this_kind
     return Target(
         "interpreter",
         "grid" if grid else "minimal" if expand else "full",

@@ -1,7 +1,7 @@
 """Functions that kernels call, the names that they read, and what they return."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -148,7 +148,7 @@ def a_kernel_returns_early(x, limit):
 
 
 @case(agrees(lambda d: (d.reals(f64, 0, 9),), (67, 1), reference=lambda x: int(x.max() * 3)))
-def an_annotation_converts_the_result(x) -> int:
+def an_annotation_converts_the_result(x: Any) -> int:
     highest = 0.0
     for i in range(len(x)):
         highest = max(highest, x[i] * 3)

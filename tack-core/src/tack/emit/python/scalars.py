@@ -70,7 +70,8 @@ def _conversion(op: Op, operand: str) -> str | None:
         return f"{result}({operand})" if op.code == "cast" and rounds_once else None
     if source.is_bool:
         return f"int({operand})"
-    return operand if result.min <= source.min and source.max <= result.max else _wrapped(operand, result)
+    fits = op.attrs.get("exact") or (result.min <= source.min and source.max <= result.max)
+    return operand if fits else _wrapped(operand, result)
 
 
 def _wrapped(operand: str, dtype: DType) -> str:
