@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import runpy
 import sys
 
 import numpy as np
@@ -71,15 +72,16 @@ def test_records(agrees, forced_lanes, dtype, length):
     agrees(records, *((*numbers(dtype, 2, *shape), rng.permutation(shape[0])) for shape in shapes))
 
 
-def test_stores_of_a_record_wait_for_no_load_that_needs_them(agrees, forced_lanes):
-    def chained(a):
-        for i in range(len(a)):
-            a[i, 0] = a[i, 2] + 1
-            a[i, 1] = a[i, a[i, 2] % 2] + 1
-            a[i, 2] = a[i, 1] + a[i, 0]
-
+@pytest.mark.parametrize("seed", range(6))
+def test_accesses_to_a_record_keep_their_order(agrees, forced_lanes, tmp_path, seed):
+    choose = np.random.default_rng(seed).choice
+    columns = ["0", "1", "2", "3", "4", "5"] * 3 + ["k", "v % 6"]
+    forms = ["a[i, {}] += v", "a[i, {}] = v + a[i, {}]", "v += a[i, {}]", "a[i, {}] = v", "if v % 3: a[i, {}] += 1"]
+    lines = [choose(forms, p=[0.3, 0.2, 0.2, 0.25, 0.05]).format(*choose(columns, 2)) for _ in range(24)]
+    source = ["def shuffle(a, k):", " for i in range(len(a)):", "  v = i", *(f"  {line}" for line in lines)]
+    (tmp_path / "generated.py").write_text("\n".join(source))
     forced_lanes(0)
-    agrees(chained, (numbers(np.int32, 70, 3),))
+    agrees(runpy.run_path(str(tmp_path / "generated.py"))["shuffle"], (numbers(np.int64, 21, 6), 2))
 
 
 @pytest.mark.parametrize("dtype", TYPES)

@@ -15,7 +15,7 @@ Group: TypeAlias = tuple[Op, ...]
 
 _LONGEST_GUESSED_RECORD = 4
 #: Following more records than this at once would make the search quadratic.
-_MOST_WINDOWS = 16
+_MOST_WINDOWS = 32
 #: A loop that is known to be shorter than this would never fill a tile.
 _LEAST_TILED_TRIPS = 16
 
@@ -71,13 +71,14 @@ def _windows(region: Region, goes_by_lanes: Callable[[Op], bool]) -> Iterator[di
     """Yield like accesses to one record, between which nothing stands that they must stay in order with."""
     open_windows: dict[tuple[Op, str, object], dict[Sum, Op]] = {}
     for op in region.ops:
-        for key in [key for key, window in open_windows.items() if _ends(op, key[0], key[1], window)]:
-            yield open_windows.pop(key)
+        # An array's windows end together, or a load could move up past a store that has moved down.
+        ended = {array for (array, code, _), window in open_windows.items() if _ends(op, array, code, window)}
+        if len(open_windows) > _MOST_WINDOWS:
+            ended.add(next(iter(open_windows))[0])
+        yield from [open_windows.pop(key) for key in list(open_windows) if key[0] in ended]
         if op.code in ("load", "store") and goes_by_lanes(op):
             offset = as_sum(op.args[1])
             open_windows.setdefault((op.args[0], op.code, offset.terms), {}).setdefault(offset, op)
-            if len(open_windows) > _MOST_WINDOWS:
-                yield open_windows.pop(next(iter(open_windows)))
     yield from open_windows.values()
 
 
@@ -86,7 +87,9 @@ def _ends(op: Op, array: Op, code: str, window: dict[Sum, Op]) -> bool:
         return any(inner.code in JUMPS or array in inner.args for inner in walk(op))
     if not op.args or op.args[0] is not array:
         return False
-    return op.code != "load" if code == "load" else not _passes(op, window)
+    if code == "store":
+        return not _passes(op, window)
+    return op.code != "load" and not (op.code == "store" and as_sum(op.args[1]) in window)
 
 
 def _runs(window: dict[Sum, Op]) -> Iterator[Group]:
