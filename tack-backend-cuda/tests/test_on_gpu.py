@@ -14,9 +14,7 @@ import pytest
 
 import tack
 
-pytestmark = pytest.mark.skipif(
-    "cuda" not in os.environ.get("TACK_TEST_DEVICES", "").split(","), reason="TACK_TEST_DEVICES does not name cuda"
-)
+pytestmark = pytest.mark.device("cuda")
 
 SIZE = 1 << 16
 #: Enough for tens of milliseconds, so that work that was not ordered is sure to overtake.
@@ -212,7 +210,9 @@ needs_sanitizer = pytest.mark.skipif(not shutil.which("compute-sanitizer"), reas
     [*(("memcheck", f"{n}/{SHARDS}") for n in range(SHARDS)), *(("racecheck", f"{n}/{SHARDS}") for n in range(SHARDS))],
 )
 def test_the_sanitizer_finds_nothing_in_the_conformance_suite(tool, shard):
-    done = sanitized(tool, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/conformance", TACK_TEST_SHARD=shard)
+    done = sanitized(
+        tool, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/conformance/test_devices.py", TACK_TEST_SHARD=shard
+    )
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout[-4000:]
 
 

@@ -52,6 +52,19 @@ def test_only_one_expression_fuses_and_nothing_is_approximate():
     assert not re.search(r"fma\.|\.ftz|\.approx", assembly)
 
 
+@tack.kernel
+def round_up(x, out):
+    for i in range(len(x)):
+        out[i] += -x[i] // 16
+
+
+def test_a_negated_value_is_never_shifted_with_its_sign():
+    """CUDA 13.0's assembler may move the negation past such a shift."""
+    x = np.zeros(9, np.int32)
+    assembly = tack.inspect(round_up, x, x.copy(), mode="optimized", target="cuda")
+    assert re.search(r"shr\.u32.*, 4;", assembly) and not re.search(r"shr\.s32.*, 4;", assembly)
+
+
 @pytest.mark.parametrize("architecture", ["sm_9", "sm_90 -G", "gfx942"])
 def test_an_unknown_architecture_lists_the_known_ones(architecture):
     with pytest.raises(ValueError, match=r"unknown cuda architecture.*sm_90"):
@@ -107,6 +120,7 @@ def test_missing_bindings_say_what_to_do():
     assert re.search(r"\(no driver\): NVIDIA's Python bindings are not installed.*pip install", output)
 
 
+@pytest.mark.stand_in
 def test_an_old_driver_says_what_to_do():
     _, output = python("-c", f"import cuda_stand_in; {OPEN}", STAND_IN_DRIVER_VERSION="11080")
     assert "(no driver): the NVIDIA driver supports CUDA 11" in output and "Update the driver" in output

@@ -51,6 +51,7 @@ def test_inexact_division_is_never_used():
     assert not inexact.has("div", tack.f32) and not inexact.has("sqrt", tack.f32)
 
 
+@pytest.mark.device("opencl")
 def test_an_unknown_architecture_or_option_is_refused():
     with pytest.raises(ValueError, match="unknown opencl architecture 'pvc'"):
         source_for("opencl/pvc", np.int32)
@@ -58,6 +59,7 @@ def test_an_unknown_architecture_or_option_is_refused():
         tack.device("opencl", fast=True)
 
 
+@pytest.mark.device("opencl")
 def test_a_compilers_complaint_is_passed_on():
     with pytest.raises(RuntimeError, match=r"(?s)could not compile.*nonsense"):
         opencl.tack_launch(tack.device("opencl"), b"__kernel void f() { nonsense; }", Entry("f", "f", (), (1, 1, 1)))

@@ -2,7 +2,6 @@
 
 import ctypes
 import itertools
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -78,7 +77,7 @@ def test_only_exact_arithmetic_is_signed():
     assert "= t0 + t0;" in source and "= (int)((unsigned)t0 * (unsigned)t0);" in source
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="it needs g++")
+@pytest.mark.stand_in
 def test_integer_arithmetic_has_no_undefined_behaviour(tmp_path, capfd):
     codes = ["add", "sub", "mul", "neg", "not", "min", "max"]
 

@@ -1,4 +1,4 @@
-"""These tests run on each GPU device that TACK_TEST_DEVICES names, with commas between them, or else on `opencl`."""
+"""These tests run on each GPU device that TACK_TEST_DEVICES names."""
 
 import os
 
@@ -7,7 +7,7 @@ import pytest
 import tack
 
 GPU_TYPES = ("cuda", "opencl")
-NAMES = [name for name in os.environ.get("TACK_TEST_DEVICES", "opencl").split(",") if name.startswith(GPU_TYPES)]
+NAMES = [name for name in os.environ["TACK_TEST_DEVICES"].split(",") if name.startswith(GPU_TYPES)]
 
 
 @pytest.fixture(params=NAMES)

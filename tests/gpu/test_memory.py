@@ -20,7 +20,7 @@ def double(x, out):
         out[i] = 2 * x[i]
 
 
-@pytest.mark.parametrize("size", [1, 4097, 37 * MEBIBYTE + 5])
+@pytest.mark.parametrize("size", [1, 4090, 4097, 37 * MEBIBYTE + 5])
 def test_copies_of_any_size_touch_only_their_own_bytes(gpu, size):
     buffer, got = gpu.allocate(size + 6), np.empty(size + 6, np.uint8)
     gpu.upload(buffer, 0, np.full(size + 6, 9, np.uint8))

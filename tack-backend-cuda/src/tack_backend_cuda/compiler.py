@@ -15,8 +15,6 @@ nvrtc = load("nvrtc")
 OPTIONS = (
     # Exact arithmetic, in which only `muladd` fuses.
     *("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"),
-    # Leaving out the built-ins that no kernel uses saves time.
-    "--minimal",
     # NVRTC's own cache would repeat Tack's, and start the driver.
     "--no-cache",
     "--disable-warnings",
@@ -63,6 +61,9 @@ def options(target: Target) -> list[str]:
 
 @contextmanager
 def _compiled(source: str, flags: Sequence[str]) -> Iterator[Any]:
+    if "tex3D" not in source:
+        # Leaving out the texture functions and the runtime's API saves time, and changes no code.
+        flags = [*flags, "--minimal"]
     program = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"tack.cu", 0, [], []))
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])

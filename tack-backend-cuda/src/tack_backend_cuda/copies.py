@@ -19,9 +19,11 @@ from numpy.typing import NDArray
 from tack.plugin import Buffer
 from tack_backend_cuda.driver import STREAM, Context, checked, cuda, new_event
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 4 << 20
 #: Below this, starting threads costs more than it saves.
-LEAST_STAGED_BYTES = 16 << 20
+LEAST_STAGED_BYTES = 32 << 20
+#: A download of up to this size, such as a kernel's result, is quicker through a page that is kept locked.
+PAGE_BYTES = 4096
 THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
@@ -53,6 +55,7 @@ class Copier:
         self._lock = threading.Lock()
         self._stagings: queue.SimpleQueue[_Staging] = queue.SimpleQueue()
         self._staging_count = 0
+        self._pages: list[tuple[int, NDArray[np.uint8]]] = []
 
     def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
         """Copy host bytes into a buffer. They have all been read when this returns."""
@@ -65,10 +68,23 @@ class Copier:
     def download(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
         """Wait for queued work, and fill host bytes from a buffer."""
         with self._context:
-            if self._stages(data):
+            if data.nbytes <= PAGE_BYTES:
+                self._through_page(buffer.address + offset, data)
+            elif self._stages(data):
                 self._in_chunks(_download_chunk, buffer, offset, data)
             else:
                 checked(cuda.cuMemcpyDtoH(data, buffer.address + offset, data.nbytes))
+
+    def _through_page(self, source: int, data: NDArray[np.uint8]) -> None:
+        try:
+            address, contents = page = self._pages.pop()
+        except IndexError:
+            address = int(checked(cuda.cuMemHostAlloc(PAGE_BYTES, 0)))
+            contents = np.ctypeslib.as_array((ctypes.c_uint8 * PAGE_BYTES).from_address(address))
+            page = address, contents
+        checked(cuda.cuMemcpyDtoH(address, source, len(data)))
+        data[:] = contents[: len(data)]
+        self._pages.append(page)
 
     def _stages(self, data: NDArray[np.uint8]) -> bool:
         """Tell whether to stage a copy, and if so have the memory for it, as far as the system will lock any."""

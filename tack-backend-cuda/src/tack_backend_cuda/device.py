@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import functools
-import sys
 import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tack.plugin import Buffer, Device, Pool
+from tack.plugin import Buffer, Device, Image, Pool
 from tack_backend_cuda.copies import Copier
 from tack_backend_cuda.driver import GUARD, STREAM, Context, checked, count_devices, cuda, new_event
+from tack_backend_cuda.images import CudaImage
 from tack_backend_cuda.target import make_target
 
 _DLPACK_CUDA = 2
@@ -82,6 +82,13 @@ class CudaDevice(Device):
         with self.context:
             cuda.cuCtxSynchronize()
 
+    def allocate_image(self, width: int, height: int, depth: int) -> Image | None:
+        """Return a texture's image, or None if it is larger than the samplers allow."""
+        lengths = {"WIDTH": width, "HEIGHT": height, "DEPTH": depth}
+        if any(length > self._attribute(f"MAXIMUM_TEXTURE3D_{axis}") for axis, length in lengths.items()):
+            return None
+        return self.pool.retrying(lambda: CudaImage(self, self.context, (width, height, depth)))
+
     def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
         """Copy host bytes into a buffer."""
         self._copier.upload(buffer, offset, data)
@@ -100,7 +107,11 @@ class CudaDevice(Device):
         """Wrap device, managed or page-locked memory. Raise ValueError for an address that this GPU cannot reach."""
         if size and not self._reaches(address):
             raise ValueError(f"{address:#x} is not an address of memory that cuda:{self.index} can use")
-        return Buffer(address, size) if owner is None else _Borrowed(self, address, size, owner)
+        buffer = Buffer(address, size, owner)
+        if owner is not None:
+            # Its library may reuse the memory on any stream, as soon as the owner is let go.
+            self.context.free_when_dropped(buffer, lambda owner: None, owner)
+        return buffer
 
     def _reaches(self, address: int) -> bool:
         asked = [cuda.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_POINTER]
@@ -132,16 +143,3 @@ class CudaDevice(Device):
                 checked(cuda.cuStreamWaitEvent(second, event, 0))
             finally:
                 cuda.cuEventDestroy(event)
-
-
-class _Borrowed(Buffer):
-    """Another library's memory, which that library may reuse on any stream once its owner is let go."""
-
-    def __init__(self, device: CudaDevice, address: int, size: int, owner: object) -> None:
-        super().__init__(address, size, owner)
-        self._context = device.context
-
-    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        if not (is_finalizing() or GUARD.inherited):
-            with self._context:
-                cuda.cuStreamSynchronize(STREAM)

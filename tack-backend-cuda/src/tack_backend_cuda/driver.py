@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 from tack.plugin import DriverMissing, ForkGuard
@@ -90,6 +92,18 @@ class Context:
     def may_have_work(self) -> bool:
         """Whether this very process has used the context."""
         return "handle" in vars(self) and not GUARD.inherited
+
+    def free_when_dropped(self, holder: object, free: Callable[[Any], object], resource: object) -> None:
+        """Keep a resource until its holder is dropped and queued work is done, and then free it."""
+        # At exit the process loses them all anyway.
+        weakref.finalize(holder, self._free, free, resource).atexit = False
+
+    def _free(self, free: Callable[[Any], object], resource: object) -> None:
+        # These calls fail only once a kernel's fault has ruined the context, which the next use of it reports.
+        if not GUARD.inherited:
+            with self:
+                cuda.cuStreamSynchronize(STREAM)
+                free(resource)
 
     def __enter__(self) -> None:
         GUARD.check()

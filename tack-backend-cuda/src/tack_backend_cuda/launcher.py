@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import weakref
 from typing import Any
 
 from tack.emit import entry_symbol
 from tack.plugin import ArgumentLayout, Entry, Launcher
 from tack_backend_cuda.device import CudaDevice
-from tack_backend_cuda.driver import GUARD, STREAM, Context, checked, cuda, error_for
+from tack_backend_cuda.driver import GUARD, checked, cuda, error_for
 
 #: A CUlaunchConfig: the grid, the group, and then zeros, for no dynamic shared memory, the default stream and no
 #: attributes.
@@ -30,19 +29,12 @@ def _raw_function(name: str, version: int, releases_gil: bool) -> Any:
     return function
 
 
-def _unload(context: Context, handle: Any) -> None:
-    if not GUARD.inherited:
-        with context:
-            cuda.cuStreamSynchronize(STREAM)
-            cuda.cuModuleUnload(handle)
-
-
 class _Module:
     """Code on a GPU. It is unloaded when the last of its launchers is dropped, and their work is done."""
 
     def __init__(self, device: CudaDevice, binary: bytes) -> None:
         self.handle = device.pool.retrying(lambda: checked(cuda.cuModuleLoadData(binary)))
-        weakref.finalize(self, _unload, device.context, self.handle).atexit = False
+        device.context.free_when_dropped(self, cuda.cuModuleUnload, self.handle)
 
 
 class _Kernel:

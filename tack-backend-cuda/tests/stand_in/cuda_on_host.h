@@ -25,6 +25,12 @@ template <class T> T __shfl_xor_sync(unsigned, T value, int mask) {
     return value;
 }
 
+typedef unsigned long long cudaTextureObject_t;
+extern "C" float stand_in_sample(cudaTextureObject_t texture, float x, float y, float z);
+template <class T> T tex3D(cudaTextureObject_t texture, float x, float y, float z) {
+    return stand_in_sample(texture, x, y, z);
+}
+
 #define ATOMIC(name, result) \
     template <class T> T name(T* address, T value) { T old = *address; *address = result; return old; }
 ATOMIC(atomicAdd, old + value)

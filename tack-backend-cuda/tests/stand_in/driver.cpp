@@ -9,6 +9,7 @@
 #include <string>
 
 #include "groups.h"
+#include "textures.h"
 
 enum Result {
     SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, INVALID_DEVICE = 101, INVALID_IMAGE = 200,
@@ -70,6 +71,8 @@ Result cuDeviceGetName(char* name, int length, int) { return strncpy(name, "Stan
 Result cuDeviceTotalMem(size_t* bytes, int) { return *bytes = MEMORY_BYTES, SUCCESS; }
 Result cuDeviceGetAttribute(int* value, int attribute, int device) {
     enum { MULTIPROCESSORS = 16, THREADS_OF_EACH = 39, MAJOR = 75, MINOR = 76, MEMORY_POOLS = 115 };
+    enum { TEXTURE_WIDTH = 24, TEXTURE_DEPTH = 26 };
+    if (TEXTURE_WIDTH <= attribute && attribute <= TEXTURE_DEPTH) return *value = 16384, SUCCESS;
     const std::map<int, int> known = {
         {MULTIPROCESSORS, 2}, {THREADS_OF_EACH, 2048}, {MAJOR, 9}, {MINOR, 0}, {MEMORY_POOLS, device == 0}};
     REQUIRE(known.count(attribute), INVALID_VALUE);
@@ -147,6 +150,36 @@ Result cuMemcpyHtoD(char* device, const char* host, size_t size) {
 Result cuMemcpyDtoH(char* host, char* device, size_t size) {
     Result result = cuMemcpyDtoHAsync(host, device, size, nullptr);
     return result ? result : cuCtxSynchronize();
+}
+
+Result cuArray3DCreate(Volume** volume, const VolumeDescription* description) {
+    CURRENT;
+    REQUIRE(description->is_plain(), INVALID_VALUE);
+    const size_t* lengths = description->lengths;
+    *volume = new Volume{{lengths[0], lengths[1], lengths[2]}, std::vector<float>(lengths[0] * lengths[1] * lengths[2])};
+    return SUCCESS;
+}
+Result cuTexObjectCreate(Volume** texture, const Resource* resource, const Sampling* sampling, void* view) {
+    CURRENT;
+    REQUIRE(resource->type == 0 && sampling->is_linear_and_clamped() && !view, INVALID_VALUE);
+    return *texture = resource->volume, resource->volume->has_texture = true, SUCCESS;
+}
+Result cuMemcpy3DAsync(const VolumeCopy* copy, void*) {
+    CURRENT;
+    REQUIRE(copy->fills_volume(), INVALID_VALUE);
+    std::vector<float>* texels = &copy->destination.volume->texels;
+    const size_t size = texels->size() * sizeof(float);
+    REQUIRE(context.holds(copy->source.device, size), INVALID_VALUE);
+    return context.enqueue([=, source = copy->source.device] { memcpy(texels->data(), source, size); });
+}
+Result cuTexObjectDestroy(Volume* texture) {
+    CURRENT;
+    if (!context.queue.empty()) fail("a texture was destroyed under queued work");
+    return texture->has_texture = false, SUCCESS;
+}
+Result cuArrayDestroy(Volume* volume) {
+    if (volume->has_texture) fail("an array was destroyed before its texture");
+    return delete volume, SUCCESS;
 }
 
 Result cuModuleLoadData(Module** module, const char* path) {

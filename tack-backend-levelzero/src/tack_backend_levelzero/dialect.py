@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tack.emit.dialect import Dialect
-from tack.emit.spellings import COMMON_SPELLINGS, Spellings, compare_and_swap_rows, library_rows, rows
+from tack.emit.spellings import (
+    COMMON_SPELLINGS,
+    SHIFT_OF_MAGNITUDE,
+    Helper,
+    Spellings,
+    compare_and_swap_rows,
+    library_rows,
+    rows,
+)
 from tack.ir import INTEGERS, f32, i32, i64, u32, u64
 
 #: The extensions that `atom_` functions on 64 bits need.
 LONG_ATOMICS = ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics")
 
-_PRELUDE = "#pragma OPENCL FP_CONTRACT OFF\n" + "".join(
-    f"#ifdef {extension}\n#pragma OPENCL EXTENSION {extension} : enable\n#endif\n"
-    for extension in ("cl_khr_fp64", *LONG_ATOMICS)
+_EXTENSIONS = ("cl_khr_fp64", *LONG_ATOMICS)
+_PRELUDE = "\n".join(
+    [
+        "#pragma OPENCL FP_CONTRACT OFF",
+        *(f"#ifdef {name}\n#pragma OPENCL EXTENSION {name} : enable\n#endif" for name in _EXTENSIONS),
+        "#ifdef __IMAGE_SUPPORT__",
+        "__constant sampler_t tack_sampler =",
+        "    CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;",
+        "#endif",
+    ]
 )
 
 _TYPES = {
@@ -77,6 +94,7 @@ DIALECT = Dialect(
         **_GRID,
         **library_rows(_EXACT_FUNCTIONS),
         **library_rows(_ACCURATE_FUNCTIONS),
+        "sample": "read_imagef($a, tack_sampler, (float4)($b, $c, $d, 0.0f)).x",
     },
     entry_header="__kernel __attribute__((reqd_work_group_size($x, $y, $z))) void $symbol($parameters)",
     prelude=_PRELUDE,
@@ -84,8 +102,28 @@ DIALECT = Dialect(
     pack_stems=_TYPES,
     long_suffix="L",
     pointer_qualifiers={"global": "__global ", "shared": "__local "},
+    image_type="__read_only image3d_t",
     shared_qualifier="__local ",
     table_qualifier="__constant ",
     restrict="restrict ",
     bundles_arguments=True,
+)
+
+
+def _ptx_atomic_add(dtype: str, register: str) -> Helper:
+    operands = f'"={register}"(old) : "l"(a + b), "{register}"(c)'
+    instruction = f"atom.$memory.add.{dtype} %0, [%1], %2;"
+    return Helper(f'$T old;\nasm volatile("{instruction}" : {operands} : "memory");\nreturn old;')
+
+
+NVIDIA_DIALECT = replace(
+    DIALECT,
+    spellings={
+        **DIALECT.spellings,
+        # Driver 580 can compile `b + (-a >> k)` as `b - (a >> k)`.
+        **SHIFT_OF_MAGNITUDE,
+        # OpenCL has no atomic addition of floats, and a loop of swaps is 40 times slower than the instruction.
+        "atomic.add:f32": _ptx_atomic_add("f32", "f"),
+        "atomic.add:f64": _ptx_atomic_add("f64", "d"),
+    },
 )

@@ -51,6 +51,7 @@ _HOMES = {
     "tack.runtime.inspection": ("inspect",),
     "tack.runtime.kernel": ("Kernel", "kernel"),
     "tack.runtime.settings": ("get_debug", "set_debug"),
+    "tack.runtime.texture": ("Texture", "texture3d"),
 }
 
 

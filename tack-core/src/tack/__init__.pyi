@@ -77,6 +77,8 @@ from tack.runtime.kernel import Kernel as Kernel
 from tack.runtime.kernel import kernel as kernel
 from tack.runtime.settings import get_debug as get_debug
 from tack.runtime.settings import set_debug as set_debug
+from tack.runtime.texture import Texture as Texture
+from tack.runtime.texture import texture3d as texture3d
 
 __version__: str
 bool: DType

@@ -10,8 +10,7 @@ from typing import Any
 
 from tack.ir import Module, Target
 from tack.plugin import Device, Entry, Launcher, hookimpl
-from tack_backend_levelzero.dialect import DIALECT
-from tack_backend_levelzero.opencl.target import build_options, named_target
+from tack_backend_levelzero.opencl.target import build_options, dialect_for, named_target
 
 __all__: list[str] = []
 
@@ -50,7 +49,7 @@ def tack_codegen(target: Target, module: Module) -> str:
     """Return OpenCL C."""
     from tack.emit.c_family import emit_module
 
-    return emit_module(module, DIALECT)
+    return emit_module(module, dialect_for(target.options))
 
 
 @hookimpl

@@ -8,13 +8,14 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
 from tack.ir import Target
-from tack.plugin import Buffer, Device, DriverMissing, ForkGuard, Pool
+from tack.plugin import Buffer, Device, DriverMissing, ForkGuard, Image, Pool
 from tack_backend_levelzero.opencl.target import make_target
 
 GUARD = ForkGuard("opencl")
@@ -25,6 +26,7 @@ _POOL_SHARE = 1 / 8
 _THREADS_OF_GPU_UNIT, _THREADS_OF_CPU_CORE = 2048, 1024
 #: OpenCL has no addresses, so each allocation is given a range of this size to itself.
 _MADE_UP_RANGE = 1 << 40
+_TEXEL = cl.ImageFormat(cl.channel_order.R, cl.channel_type.FLOAT)
 _OUT_OF_MEMORY = (
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
     cl.status_code.OUT_OF_HOST_MEMORY,
@@ -65,8 +67,11 @@ def _device_at(index: int, device: cl.Device) -> OpenCLDevice:
 
 
 def _target_of(device: cl.Device) -> Target:
+    extensions = device.extensions.split()
     return make_target(
-        extensions=device.extensions.split(),
+        extensions=extensions,
+        has_images=bool(device.image_support),
+        takes_ptx="cl_nv_device_attribute_query" in extensions and device.compute_capability_major_nv >= 6,
         exact_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
         group_size=device.max_work_group_size,
         # Some drivers keep a few bytes for themselves.
@@ -105,6 +110,22 @@ class _Block(Buffer):
     def pointer(self, offset: int) -> tuple[cl.Buffer, int]:
         # What `pointer` gave may be kept for longer than the block, so `_destroy` releases the memory by hand.
         return self.memory, offset
+
+
+class _Image(Image):
+    def __init__(self, device: OpenCLDevice, shape: tuple[int, int, int]) -> None:
+        self._queue = device.queue
+        self._shape = shape
+        with in_driver():
+            self._image = cl.create_image(device.queue.context, cl.mem_flags.READ_ONLY, _TEXEL, shape)
+        super().__init__(device, (self._image, 0))
+
+    def fill(self, buffer: Buffer, offset: int) -> None:
+        memory, start = buffer.pointer(offset)
+        with in_driver():
+            # pyopencl's annotations leave out `offset`, which this copy requires.
+            place: Any = {"offset": start, "origin": (0, 0, 0), "region": self._shape}
+            cl.enqueue_copy(self._queue, self._image, memory, **place)
 
 
 class OpenCLDevice(Device):
@@ -151,6 +172,19 @@ class OpenCLDevice(Device):
     def _destroy(self, block: _Block) -> None:
         # The driver frees it only when queued work is done with it.
         block.memory.release()
+
+    def allocate_image(self, width: int, height: int, depth: int) -> Image | None:
+        """Return a texture's image, or None if the device reports no sampler for it."""
+        device = self._device
+        # Some drivers take an image of depth 1 for a flat one.
+        if not device.image_support or depth == 1:
+            return None
+        if width > device.image3d_max_width or height > device.image3d_max_height or depth > device.image3d_max_depth:
+            return None
+        with in_driver():
+            kind = cl.mem_object_type.IMAGE3D
+            formats = cl.get_supported_image_formats(self.queue.context, cl.mem_flags.READ_ONLY, kind)
+        return self.pool.retrying(lambda: _Image(self, (width, height, depth))) if _TEXEL in formats else None
 
     def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
         """Copy host bytes into a buffer."""

@@ -41,6 +41,8 @@ class _Kernel:
         self._queue = device.queue
         self._layout = ArgumentLayout(entry.parameters)
         self._arrays = list(enumerate(n for n, parameter in enumerate(entry.parameters) if parameter.is_array))
+        # `set_arg` first tries bytes as every other kind of argument, which takes longer than the launch itself.
+        self._set_bytes = getattr(self._kernel, "_set_arg_buf", self._kernel.set_arg)
         self._lock = threading.Lock()
         self._launches = 0
         self._milestone: cl.Event | None = None
@@ -72,7 +74,7 @@ class _Kernel:
                 bundle = self._layout.struct.pack(*values)
             except OverflowError:
                 bundle = self._layout.struct.pack(*self._layout.rounded(values))
-            set_argument(len(self._arrays), bundle)
+            self._set_bytes(len(self._arrays), bundle)
 
     def _keep_pace(self, event: cl.Event) -> None:
         earlier, self._milestone = self._milestone, event

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
+from tack.emit.dialect import Dialect
 from tack.ir import SCALARS, Grid, Target, f64
-from tack_backend_levelzero.dialect import DIALECT, LONG_ATOMICS
+from tack_backend_levelzero.dialect import DIALECT, LONG_ATOMICS, NVIDIA_DIALECT
 
 _ARCHITECTURE = "1.2"
 _MOST_GROUP_SIZE = 1024
@@ -14,10 +16,24 @@ _MOST_GROUPS = ((2**32 - 1) // _MOST_GROUP_SIZE, 65535, 65535)
 
 
 def make_target(
-    *, extensions: Collection[str], exact_division: bool, group_size: int, shared_bytes: int, resident_threads: int
+    *,
+    extensions: Collection[str],
+    exact_division: bool,
+    group_size: int,
+    shared_bytes: int,
+    resident_threads: int,
+    has_images: bool = True,
+    takes_ptx: bool = False,
 ) -> Target:
-    """Return the target of a device. `exact_division` is whether it can round f32 division and square roots."""
+    """Return the target of a device.
+
+    `exact_division` is whether it can round f32 division and square roots, and `takes_ptx` whether it is an NVIDIA GPU
+    with atomic addition of f64.
+    """
+    options = {"exact_division": exact_division, "takes_ptx": takes_ptx}
     faulty = set() if exact_division else {"div:f32", "sqrt:f32"}
+    if not has_images:
+        faulty.add("sample")
     if not all(extension in extensions for extension in LONG_ATOMICS):
         faulty |= {f"{code}:{dtype}" for code in ("atomic", "atomic_cas") for dtype in SCALARS if dtype.bits == 64}
     grid = Grid(
@@ -29,13 +45,18 @@ def make_target(
     return Target(
         "opencl",
         _ARCHITECTURE,
-        native=DIALECT.native,
+        native=dialect_for(options).native,
         faulty=frozenset(faulty),
         dtypes=tuple(dtype for dtype in SCALARS if dtype is not f64 or "cl_khr_fp64" in extensions),
         grid=grid,
         narrow_offsets=True,
-        options={"exact_division": exact_division},
+        options=options,
     )
+
+
+def dialect_for(options: Mapping[str, Any]) -> Dialect:
+    """Return the dialect that a target's options call for."""
+    return NVIDIA_DIALECT if options["takes_ptx"] else DIALECT
 
 
 def named_target(architecture: str | None) -> Target:

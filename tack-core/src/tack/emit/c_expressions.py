@@ -48,7 +48,9 @@ class Expressions:
         return self._dialect.type_names[(type if isinstance(type, DType) else type.dtype).name]
 
     def pointer_type(self, array: ArrayType, writable: bool) -> str:
-        """Spell the type of a pointer to an array's elements."""
+        """Spell the type of a pointer to an array's elements, or of an image."""
+        if array.space == "image":
+            return self._dialect.image_type
         space = self._dialect.pointer_qualifiers.get(array.space, "")
         return f"{space}{'' if writable else 'const '}{self._dialect.stored_name(array.dtype)}*"
 
@@ -95,6 +97,7 @@ class Expressions:
             fields["U"] = self.type_name(unsigned_of(first.dtype))
             fields["W"] = self.type_name(integer_type(max(first.dtype.bits, 32), signed=False))
             if isinstance(first.type, ArrayType):
+                fields["memory"] = first.type.space
                 fields["space"] = self._dialect.pointer_qualifiers.get(first.type.space, "")
         fields.update(("P", self.type_name(value.type)) for value in (op, *op.args) if isinstance(value.type, PackType))
         return fields

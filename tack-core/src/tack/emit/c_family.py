@@ -14,6 +14,7 @@ from tack.emit import encode_name
 from tack.emit.c_expressions import Expressions, bits_of, unsigned_of
 from tack.emit.dialect import INDENT, Dialect
 from tack.ir import ArrayType, DType, Function, Module, Op, Region, i64, u8, u32, u64
+from tack.ir.ops.memory import IMAGE
 from tack.ir.signature import ALIGNMENT
 
 __all__ = ["emit_module"]
@@ -65,6 +66,8 @@ class _StageWriter:
         return self._expressions.pointer_type(ArrayType(element), bool(array.attrs.get("written")))
 
     def _parameter_type(self, param: Op) -> str:
+        if param.type == IMAGE:
+            return f"{self._dialect.image_type} "
         if isinstance(param.type, ArrayType):
             return f"{self._pointer_type(param, param.dtype)} {self._restrict(param)}"
         return f"{self._dialect.stored_name(param.dtype)} "
@@ -75,13 +78,15 @@ class _StageWriter:
         buffers: list[str] = []
         for param in self._stage.params:
             name = self._name(param)
-            if isinstance(param.type, ArrayType):
+            member = param.type if isinstance(param.type, DType) else i64
+            members.append(f"{INDENT}{self._dialect.stored_name(member)} {name};")
+            if param.type == IMAGE:
+                buffers.append(f"{self._parameter_type(param)}{name}")
+            elif isinstance(param.type, ArrayType):
                 buffer, pointer = f"buffer{len(buffers)}", self._pointer_type(param, param.dtype)
                 buffers.append(f"{self._pointer_type(param, u8)} {self._restrict(param)}{buffer}")
-                members.append(f"{INDENT}{self._dialect.stored_name(i64)} {name};")
                 self._outermost.append(f"{pointer} {name} = ({pointer})({buffer} + arguments.{name});")
             else:
-                members.append(f"{INDENT}{self._dialect.stored_name(param.dtype)} {name};")
                 self._outermost.append(f"const {self._expressions.type_name(param.type)} {name} = arguments.{name};")
         struct = f"tack_arguments_{encode_name(self._stage.name)}"
         return ["typedef struct {", *members, f"}} {struct};", ""], [*buffers, f"{struct} arguments"]

@@ -47,12 +47,14 @@ class Dialect:
     long_suffix: str = "LL"
     #: By memory space, the qualifier of a pointer into it.
     pointer_qualifiers: Mapping[str, str] = field(default_factory=dict)
+    #: The type of a parameter that `sample` reads.
+    image_type: str = ""
     shared_qualifier: str = ""
     table_qualifier: str = "static const "
     helper_qualifier: str = "static inline "
     restrict: str = "__restrict__ "
     #: Whether an entry takes its arrays' buffers and then one struct, with each scalar's value or each array's i64
-    #: offset in bytes, in the parameters' order. It suits drivers that bind buffers and have no pointers.
+    #: offset in bytes (0 for an image), in the parameters' order. It suits drivers that bind buffers.
     bundles_arguments: bool = False
 
     @property

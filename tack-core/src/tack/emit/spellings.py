@@ -9,6 +9,7 @@ A table of spellings maps rows, spelt as in `Target.native`, to templates; the m
     $i32 $u64 ...   any scalar type
     $P              the type of the pack that the op takes or gives
     $space          the qualifier of a pointer into the first operand's memory
+    $memory         the name of that memory: global, shared or local
     $operands       all the operands, with commas between them
     $axis $mask     any integer attribute of the op
     $component      x, y, z or w, for the op's `axis` or `lane`
@@ -21,7 +22,15 @@ from typing import NamedTuple, TypeAlias
 
 from tack.ir import FLOATS, INTEGERS, DType, boolean, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
-__all__ = ["COMMON_SPELLINGS", "Helper", "Spellings", "compare_and_swap_rows", "library_rows", "rows"]
+__all__ = [
+    "COMMON_SPELLINGS",
+    "SHIFT_OF_MAGNITUDE",
+    "Helper",
+    "Spellings",
+    "compare_and_swap_rows",
+    "library_rows",
+    "rows",
+]
 
 
 class Helper(NamedTuple):
@@ -89,6 +98,10 @@ def _arithmetic(code: str, plain: str, wrapping: str) -> Spellings:
     """Compute in unsigned, because signed overflow is undefined and small unsigned types are promoted to int."""
     return {code: wrapping, **rows(code, (u32, u64, *FLOATS), plain), **rows(f"{code}.exact", (i32, i64), plain)}
 
+
+#: A signed right shift as an unsigned one between two flips of the bits, for compilers that get the plain form wrong.
+#: It costs nothing where the compiler knows that the value is not negative.
+SHIFT_OF_MAGNITUDE: Spellings = {"shr_unchecked:i32": "($a >> 31) ^ ($T)(($U)($a ^ ($a >> 31)) >> $b)"}
 
 #: The ops that need nothing but the language's operators.
 COMMON_SPELLINGS: Spellings = {

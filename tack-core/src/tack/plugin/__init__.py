@@ -5,6 +5,7 @@ from tack.plugin.device import Buffer, Device, DriverMissing
 from tack.plugin.discovery import register_backend
 from tack.plugin.fork import ForkGuard
 from tack.plugin.hooks import API_VERSION, Entry, Launcher, Parameter, hookimpl
+from tack.plugin.image import Image
 from tack.plugin.packing import ArgumentLayout
 from tack.plugin.pool import Pool
 
@@ -17,6 +18,7 @@ __all__ = [
     "DriverMissing",
     "Entry",
     "ForkGuard",
+    "Image",
     "Launcher",
     "Parameter",
     "Pool",

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tack.ir import Target
 from tack.plugin.current import current
+from tack.plugin.image import Image
 
 
 class DriverMissing(RuntimeError):
@@ -88,6 +89,10 @@ class Device(ABC):
     @abstractmethod
     def synchronize(self) -> None:
         """Wait until all queued work is done."""
+
+    def allocate_image(self, width: int, height: int, depth: int) -> Image | None:
+        """Return an image with undefined texels, or None if no hardware can sample one of this size."""
+        return None
 
     def adopt(self, address: int, size: int, owner: object) -> Buffer:
         """Wrap memory that someone else allocated. `owner` must stay alive until queued work has finished with it."""
