@@ -19,6 +19,13 @@ from tack.ir import Builder, DType, Op, i32, i64, parameter
 from tack.passes.grid.integers import Integer, counted, log2
 
 
+class Shape(NamedTuple):
+    """How a group's threads lie when all the axes are long: `width` along x, and the rest along y or, if `deep`, z."""
+
+    width: int
+    deep: bool = False
+
+
 class Launch(NamedTuple):
     """The groups along x, y and z, and the arguments for `Geometry.parameters`."""
 
@@ -32,8 +39,7 @@ class Geometry:
 
     #: The iterations that a group runs at once: one for each thread, or 1 for all its threads together.
     per_group: int
-    #: How many of those lie along x when both it and the other axes are long.
-    preferred_width: int
+    shape: Shape
     #: The greatest count of each axis.
     limits: Sequence[int]
     max_groups: Sequence[int]
@@ -88,7 +94,7 @@ class Geometry:
 
     @property
     def _width(self) -> int:
-        return self.per_group if len(self.limits) == 1 else min(self.per_group, self.preferred_width)
+        return self.per_group if len(self.limits) == 1 else min(self.per_group, self.shape.width)
 
     @property
     def _split_axes(self) -> list[int]:
@@ -111,12 +117,13 @@ class Geometry:
         """Give y and z the bits that they can use, of those that x can spare."""
         spare = Integer.constant(builder, log2(self.per_group), i64)
         taken = lengths[0].bits_to_number().min(log2(self._width))
+        order = -1 if self.shape.deep else 1
         dealt = []
-        for length in lengths[1:]:
+        for length in lengths[1:][::order]:
             spare = spare - taken
             taken = length.bits_to_number().min(spare)
             dealt.append(taken)
-        return dealt
+        return dealt[::order]
 
     def _all_bits(self, builder: Builder, outer_bits: Sequence[Integer]) -> list[Integer | int]:
         if not outer_bits:

@@ -12,6 +12,7 @@ from tack.passes.grid import loops
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.coarsen import coarsen
 from tack.passes.grid.flatten import Flattened, flatten
+from tack.passes.grid.geometry import Shape
 from tack.passes.grid.groups import Group, fit_group, require_group
 from tack.passes.grid.inner_loops import widen_inner_loops
 from tack.passes.grid.spread import SpreadStage
@@ -46,7 +47,7 @@ def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lower
     stage = loops.confine_continue(stage)
     stage = loops.reduce_fixed_elements(stage)
     if stage.workgroup:
-        return _spread(stage, target, require_group(stage, target, stage.workgroup), 1, scratch)
+        return _spread(stage, target, require_group(stage, target, stage.workgroup), Shape(1), scratch)
     stage = loops.order_axes_by_density(stage)
     general = _optimize_and_spread(stage, target, scratch)
     if flattened := flatten(stage):
@@ -61,12 +62,12 @@ def _optimize_and_spread(stage: ParallelStage, target: Target, scratch: Builder)
     stage = coarsen(stage, axes, tiling)
     stage = widen_inner_loops(stage, target)
     stage = loops.merge_outer_axes(stage)
-    return _spread(stage, target, fit_group(stage, target, tiling.group_size), tiling.width, scratch)
+    return _spread(stage, target, fit_group(stage, target, tiling.group_size), tiling.shape, scratch)
 
 
-def _spread(stage: ParallelStage, target: Target, group: Group, width: int, scratch: Builder) -> _Lowered:
+def _spread(stage: ParallelStage, target: Target, group: Group, shape: Shape, scratch: Builder) -> _Lowered:
     assert target.grid
-    spread = SpreadStage(stage, target.grid, group, width, scratch)
+    spread = SpreadStage(stage, target.grid, group, shape, scratch)
     return _Lowered(spread.functions, spread.launch)
 
 

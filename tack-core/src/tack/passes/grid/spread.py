@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from tack.ir import ArrayType, Builder, Function, Grid, Op, i32, i64, parameter
 from tack.passes.grid.bins import Bins
-from tack.passes.grid.geometry import Geometry, shared_among_group
+from tack.passes.grid.geometry import Geometry, Shape, shared_among_group
 from tack.passes.grid.groups import Group
 from tack.passes.grid.integers import Integer
 from tack.passes.grid.reductions import carrier
@@ -27,7 +27,7 @@ class SpreadStage:
     `scratch` is where it declares the memory that they need, at the top of `main`.
     """
 
-    def __init__(self, stage: ParallelStage, grid: Grid, group: Group, width: int, scratch: Builder) -> None:
+    def __init__(self, stage: ParallelStage, grid: Grid, group: Group, shape: Shape, scratch: Builder) -> None:
         self._stage = stage
         self._group = group
         self._accumulations = {op.args[0]: op for op in stage.find("accumulate")}
@@ -35,7 +35,7 @@ class SpreadStage:
         waves = 1 if self._accumulations else WAVES if stage.reductions else None
         most_groups = waves and max(waves * grid.resident_threads // group.size, 1)
         per_group = 1 if stage.workgroup else group.size
-        self._geometry = Geometry(per_group, width, stage.limits[::-1], grid.max_groups, most_groups)
+        self._geometry = Geometry(per_group, shape, stage.limits[::-1], grid.max_groups, most_groups)
         self._scratch = [
             scratch.emit("scratch", type=param.type, size=most_groups)
             for param in self._partial_parameters(written=True)

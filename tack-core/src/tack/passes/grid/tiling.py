@@ -9,6 +9,7 @@ from tack.analysis.polynomials import ZERO
 from tack.ir import Op, Target, effect, is_access
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
+from tack.passes.grid.geometry import Shape
 from tack.passes.grid.integers import floor_power_of_two
 from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
@@ -25,7 +26,7 @@ BYTES_IN_FLIGHT = 64
 #: The most iterations that a thread runs together, and the most rows.
 MOST_ITERATIONS, MOST_ROWS = 16, 8
 #: Iterations along an axis that share the loads of an inner loop, and the `weight` that one such load pays for.
-SHARERS, WEIGHT_PER_SHARED_LOAD = 4, 6
+SHARERS, WEIGHT_PER_SHARED_LOAD = 4, 8
 #: Sharing must leave at least the resident threads divided by this.
 LEAST_OCCUPANCY = 8
 
@@ -35,7 +36,7 @@ class Tiling:
     """A thread's iterations: `runs` of `lanes` consecutive ones along the last axis, in each of `rows`."""
 
     group_size: int
-    width: int
+    shape: Shape
     lanes: int = 1
     runs: int = 1
     rows: int = 1
@@ -69,7 +70,7 @@ def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[O
         most //= sharers[-1]
     rows, runs = [1, *sharers][-2:]
     least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
-    return Tiling(LOOPING_GROUP, LOOPING_WIDTH, runs=runs, rows=rows, least_iterations=least)
+    return Tiling(LOOPING_GROUP, Shape(LOOPING_WIDTH), runs=runs, rows=rows, least_iterations=least)
 
 
 def _is_index_arithmetic(op: Op) -> bool:
@@ -83,17 +84,17 @@ def _for_streaming(stage: ParallelStage, axes: Axes, target: Target, most: int) 
         if is_access(op) and axes.of(op.args[1]) and op.code != "accumulate"
     }
     if not streams:
-        return Tiling(STREAMING_GROUP, STREAMING_WIDTH)
+        return Tiling(STREAMING_GROUP, Shape(STREAMING_WIDTH))
     iterations = min(floor_power_of_two(BYTES_IN_FLIGHT // sum(array.dtype.itemsize for array, _ in streams)), most)
     gathers = any(stage.find("reduce")) or any(stage.find("accumulate"))
     group_size = GATHERING_GROUP if gathers and most == MOST_ITERATIONS else STREAMING_GROUP
     if len(stage.counts) > 1:
-        return Tiling(group_size, _streaming_width(stage, axes), rows=min(iterations, MOST_ROWS))
+        return Tiling(group_size, _streaming_shape(stage, axes), rows=min(iterations, MOST_ROWS))
     lanes, wide = _wide_accesses(stage, axes, target, iterations)
-    return Tiling(group_size, group_size, lanes, iterations // lanes, wide=wide)
+    return Tiling(group_size, Shape(group_size), lanes, iterations // lanes, wide=wide)
 
 
-def _streaming_width(stage: ParallelStage, axes: Axes) -> int:
+def _streaming_shape(stage: ParallelStage, axes: Axes) -> Shape:
     """Make rows one sector long if some access runs across them, as in a transpose, so that both ways fill sectors."""
     row, column = stage.indices[-2:]
     widths = [
@@ -101,7 +102,8 @@ def _streaming_width(stage: ParallelStage, axes: Axes) -> int:
         for op in stage.body.walk()
         if is_access(op) and axes.offset(op, row).stride in (1, -1) and axes.offset(op, column).stride is None
     ]
-    return max(widths, default=STREAMING_WIDTH)
+    # A thread's own rows are neighbours along y already, so its group's cache does most good along z.
+    return Shape(max(widths)) if widths else Shape(STREAMING_WIDTH, deep=True)
 
 
 def _wide_accesses(stage: ParallelStage, axes: Axes, target: Target, most: int) -> tuple[int, frozenset[Op]]:
