@@ -36,6 +36,7 @@ class Pool(IntEnum):
     THREADS = 0  #: The most threads that share a job, its caller included.
     STARTED = 1  #: The slots that are ready for use.
     TAKEN = LINE  #: Whether a caller is using the pool.
+    LAST_JOB = LINE + 1  #: When the last job came.
     FUNCTION = 2 * LINE
     FRAME = 2 * LINE + 1
     CALL = 2 * LINE + 2

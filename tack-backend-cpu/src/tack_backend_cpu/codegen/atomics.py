@@ -40,7 +40,8 @@ def accumulate(op: Op, values: Values, gang: Gang, private: Value) -> None:
         if value.lanes == 1 or (alone and gang.full and place.pattern == ("strided", 1)):
             (combine_into if alone else _update)(operator, dtype, place.first(), value)
         elif alone:
-            offsets = gang.padded(place.offsets())
+            # An inactive lane combines the identity into the first element.
+            offsets = gang.blend(place.offsets(), 0)
             for lane in range(gang.width):
                 combine_into(operator, dtype, place.at(offsets.extract(lane)), value.extract(lane))
         else:

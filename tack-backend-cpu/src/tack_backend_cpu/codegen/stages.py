@@ -6,7 +6,6 @@ estimated work, so a reduction groups its terms the same way with any number of 
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -27,9 +26,10 @@ from tack_backend_cpu.planning.costs import Work
 from tack_backend_cpu.planning.schedule import Schedule
 from tack_backend_cpu.planning.structure import free_values, reduced_cells
 
-#: Less work than this, in cycles, runs inline: waking a parked worker would cost more than it saves.
-_LEAST_SHARED_CYCLES = 40_000.0
-_CHUNK_CYCLES = 16_000.0
+#: Less work than this, in cycles, is one chunk and runs inline: even a spinning worker would not pay.
+_LEAST_SHARED_CYCLES = 12_000.0
+#: Work of n * n times this many cycles is cut into n chunks: a longer job can afford more, but gains less from each.
+_CYCLES_PER_CHUNK_SQUARED = 2_000.0
 _MOST_CHUNKS = 1024
 
 
@@ -133,8 +133,7 @@ def _evaluate(scope: Scope, work: Work) -> Value:
 
 
 def _chunk_length(gangs: Value, cycles: Value) -> Value:
-    # Chunks grow more slowly than the work, since a longer job can afford more of them but gains less from each.
-    wanted = (cycles * (1 / _CHUNK_CYCLES)).intrinsic("sqrt") * math.sqrt(8)
+    wanted = (cycles * (1 / _CYCLES_PER_CHUNK_SQUARED)).intrinsic("sqrt")
     wanted = (wanted < float(_MOST_CHUNKS)).select(wanted, float(_MOST_CHUNKS))
     chunks = (cycles >= _LEAST_SHARED_CYCLES).select(wanted.convert("fptosi", I64), 1)
     return (gangs + chunks - 1).apply("udiv", chunks)

@@ -15,6 +15,8 @@ from tack_backend_cpu.llvm_text import I32, I64, POINTER, VOID, Code, Unit, Valu
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.native.signals import HOLD_GIL, RELEASE_GIL, now
 
+#: A job of fewer chunks than this is over before a parked worker would wake.
+_BRIEF_JOB = 5
 _IDLE_SPIN_NANOSECONDS = 100_000
 _JOIN_SPIN_NANOSECONDS = 1_000_000
 _NAP_MICROSECONDS = 100
@@ -52,12 +54,21 @@ def _wait_for_lock(slot: Value, microseconds: int) -> None:
     code.call_external(I32, "PyThread_acquire_lock_timed", lock, code.constant(microseconds), code.constant(0, I32))
 
 
+def _worth_sharing(chunks: Value) -> Value:
+    """Tell whether to use the workers. For a brief job that pays only in a burst, which keeps them spinning."""
+    code = chunks.code
+    time = now(code)
+    before = _pool(code, Pool.LAST_JOB).update("xchg", time, "monotonic")
+    return (chunks >= _BRIEF_JOB) | (time - before < _IDLE_SPIN_NANOSECONDS)
+
+
 def _define_run(code: Code) -> None:
     call, function, frame, chunks = code.parameters
     zero = code.constant(0)
+    threads = _worth_sharing(chunks).select(_pool(code, Pool.THREADS).load(I64, "monotonic"), 1)
     code.call(VOID, RELEASE_GIL, call)
     with code.counted(0, chunks) as first:
-        sharers = _pool(code, Pool.THREADS).load(I64, "monotonic").intrinsic("smin", chunks - first)
+        sharers = threads.intrinsic("smin", chunks - first)
         with code.when(sharers > 1), code.when(_pool(code, Pool.TAKEN).update("xchg", code.constant(1)).equals(0)):
             with code.when(_pool(code, Pool.STARTED).load(I64) < sharers, rarely=True):
                 code.call(VOID, "start_workers", call, sharers)

@@ -25,12 +25,13 @@ from tack_backend_cpu.planning.hoisting import hoist, hoist_to_rows
 from tack_backend_cpu.planning.inner_loops import vectorize_inner_loops
 from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
 from tack_backend_cpu.planning.selects import flatten_branches
-from tack_backend_cpu.planning.structure import free_values, rebuilt
+from tack_backend_cpu.planning.structure import LANES, free_values, rebuilt
 
-#: Lanes must promise this much over scalar code, which is quicker to compile.
-_LEAST_GAIN_FROM_LANES = 1.15
-#: Another axis than the last must promise this much, since the last is usually the one that caches like.
-_LEAST_GAIN_FROM_REORDERING = 1.5
+# Each plan's cost is weighed for what the model does not see, against lanes along the last axis.
+_SCALAR = 0.8  #: It is quicker to compile.
+_INNER_LANES = 1.2  #: The inner loop may turn out to be short.
+_OTHER_AXIS = 1.5  #: The last axis is usually the one that caches like.
+_ROWS_IN_STEP = 0.7  #: Shared loads mostly come from a nearer cache.
 
 
 class _Plan(NamedTuple):
@@ -63,23 +64,26 @@ def _plans(machine: Machine, loop: Op) -> Iterator[_Plan]:
     body, row_ops = hoist_to_rows(loop.regions[0])
     scalar = vectorize_inner_loops(machine, Region(body.ops[row_ops:], body.params))
     scalar_loop = rebuilt(loop, [Region(body.ops[:row_ops] + scalar.ops, body.params)])
-    yield _Plan(in_one_lane(machine, scalar), (), scalar_loop, row_ops)
+    has_lanes = any(op.code == LANES for op in scalar.walk())
+    yield _weighed(
+        _Plan(in_one_lane(machine, scalar), (), scalar_loop, row_ops), _INNER_LANES if has_lanes else _SCALAR
+    )
     if "workgroup" in loop.attrs or not machine.vectors:
         return
     plain = _along_last_axis(machine, loop)
-    yield _weighed(plain, _LEAST_GAIN_FROM_LANES)
+    yield plain
     if len(loop.args) == 1:
         return
     lanes = Lanes.of(body, plain.choice.schedule.width)
     strays = lanes.width == 1 or not all(lanes.is_vector_wise(op) for op in body.walk() if op.code in ("load", "store"))
     for axis in range(len(loop.args) - 1) if strays else ():
-        yield _weighed(_along_last_axis(machine, with_last(loop, axis)), _LEAST_GAIN_FROM_REORDERING)
+        yield _weighed(_along_last_axis(machine, with_last(loop, axis)), _OTHER_AXIS)
     in_step = rows_in_step(body)
     if in_step or strays:
         *setup, blocked = hoist(in_blocks_of_rows(loop, max(in_step, 1))).ops
         plan = _along_last_axis(machine, blocked)._replace(setup=tuple(setup))
         if in_step:
-            yield plan._replace(choice=plan.choice._replace(cost=plain.choice.cost))
+            yield plan._replace(choice=plan.choice._replace(cost=plain.choice.cost * _ROWS_IN_STEP))
         elif Lanes.of(plan.loop.regions[0], plan.choice.schedule.width).tiled:
             yield _weighed(plan, 1 / BLOCK_ROWS)
 
