@@ -132,8 +132,12 @@ def _may_be_negative(integer: Value) -> bool:
 def power(cx: Context, base: Value, exponent: Value) -> Scalar:
     """Lower `base ** exponent`. A small constant exponent becomes multiplications."""
     kind, constant = arithmetic_kind(cx, base, exponent), known(exponent)
-    if constant is not None and constant < 0 and kind.dtype.is_integer:
+    is_negated = kind.weak and isinstance(exponent, Scalar) and exponent.op.code == "neg"
+    if kind.dtype.is_integer and (is_negated or (constant or 0) < 0):
         kind = Kind(cx.float)
+    elif kind.dtype.is_integer and cx.debug:
+        natural = _compare(cx, "ge", exponent, Literal(0))
+        cx.check(natural, ValueError, "an integer to the negative power {} is no integer", typed(cx, exponent).op)
     dtype = kind.dtype
     value = convert(cx, base, dtype)
     if constant == 0.5:

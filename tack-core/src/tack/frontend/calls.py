@@ -115,8 +115,6 @@ class Function(Value):
     def call(self, cx: Context, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
         """Inline the function."""
         name = self.definition.__name__
-        if any(frame.definition is self.definition for frame in cx.frames):
-            raise cx.error(f"'{name}' calls itself, and a kernel cannot recurse", "rewrite it as a loop")
         if len(cx.frames) > MOST_NESTED_CALLS:
             raise cx.error(f"calls are nested more than {MOST_NESTED_CALLS} deep", "merge some of the functions")
         signature = inspect.signature(self.definition.py_func)
@@ -125,6 +123,9 @@ class Function(Value):
         except TypeError as error:
             raise cx.error(f"wrong arguments for '{name}': {error}") from None
         names = {name: self._argument(cx, parameter, given) for name, parameter in signature.parameters.items()}
+        subjects = _subjects(names)
+        if any(frame.definition is self.definition and frame.subjects == subjects for frame in cx.frames):
+            raise cx.error(f"'{name}' calls itself, and a kernel cannot recurse", "rewrite it as a loop")
         return inline(cx, self.definition, self.path, names)
 
     def _argument(self, cx: Context, parameter: inspect.Parameter, given: Mapping[str, Any]) -> Value:
@@ -133,6 +134,11 @@ class Function(Value):
         if parameter.name in given:
             return named(given[parameter.name])
         return cx.capture(self.definition, self.path, Step("default", parameter.name))
+
+    @property
+    def subject(self) -> object:
+        """The function, and what it is bound to."""
+        return self.definition, *(value.subject for value in self.bound)
 
     @property
     def parts(self) -> tuple[Value, ...]:
@@ -149,6 +155,11 @@ class Function(Value):
         return Function(self.definition, self.path, tuple(parts))
 
 
+def _subjects(names: Names) -> list[object]:
+    """Return the functions and objects that a call works on. On other ones, a function's call of itself may end."""
+    return [value.subject for value in names.values() if value.subject is not None]
+
+
 def inline(cx: Context, definition: Definition, path: Path | None, names: Names, is_kernel: bool = False) -> Value:
     """Lower a function's body here, with values for its parameters, and give what it returns."""
     builder = cx.builder
@@ -158,7 +169,7 @@ def inline(cx: Context, definition: Definition, path: Path | None, names: Names,
         raise cx.error(error.message, error.hint) from None
     before, start = builder.placeholder(), builder.block
     returned = cx.emit("var", cx.const(False, boolean), name="returned")
-    frame = Frame(definition, source, path, builder.location, names, returned)
+    frame = Frame(definition, source, path, builder.location, names, returned, _subjects(names))
     frame.parallel_by_default = is_kernel and not cx.explicit
     cx.frames.append(frame)
     cx.at(source.tree, _lower_body)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tack.frontend.calls import implements
+from tack.frontend.arrays import View
+from tack.frontend.calls import implements, method
 from tack.frontend.definition import func
-from tack.frontend.intrinsics import dtype_of, intrinsic, select
+from tack.frontend.intrinsics import dtype_of, ensure, intrinsic, select
+from tack.frontend.values import Scalar
 from tack.ir import i64, u64
 
-_clz, _mul_hi = intrinsic("clz"), intrinsic("mul_hi")
+_clz, _mul_hi, _popcount = intrinsic("clz"), intrinsic("mul_hi"), intrinsic("popcount")
 
 
 @implements(math.degrees, np.degrees, np.rad2deg)
@@ -245,6 +247,62 @@ def sum_items(iterable: Any, start: Any) -> Any:
     for item in iterable:
         total = total + item
     return total
+
+
+@func
+def multiply_items(iterable: Any, start: Any) -> Any:
+    """Compute `math.prod(iterable, start=start)` in order."""
+    product = start
+    for item in iterable:
+        product = product * item
+    return product
+
+
+@func
+def extreme_item(iterable: Any, better: Any) -> Any:
+    """Compute `min(iterable)` or `max(iterable)`, by the function that chooses between two."""
+    best, found = False, False  # A bool takes the type of whatever it merges with.
+    for item in iterable:
+        best, found = better(best, item) if found else item, True
+    ensure(found, "an empty sequence has no least or greatest item")
+    return best
+
+
+@implements(np.argmax)
+@method(View, "argmax")
+@func
+def _argmax(a: Any) -> Any:
+    return _first_extreme(a, np.greater)
+
+
+@implements(np.argmin)
+@method(View, "argmin")
+@func
+def _argmin(a: Any) -> Any:
+    return _first_extreme(a, np.less)
+
+
+@func
+def _first_extreme(view: Any, beats: Any) -> Any:
+    ensure(view.size > 0, "an empty view has no least or greatest element")
+    place, best = 0, view.dtype(0)
+    for position, value in enumerate(view.flat):
+        # As in NumPy, the first NaN wins.
+        if position == 0 or beats(value, best) or (value != value and best == best):
+            place, best = position, value
+    return place
+
+
+@method(Scalar, "bit_length")
+@func
+def _bit_length(n: Any) -> Any:
+    return dtype_of(n).bits - int(_clz(abs(n)))
+
+
+@method(Scalar, "bit_count")
+@func
+def _bit_count(n: Any) -> Any:
+    return int(_popcount(abs(n)))
 
 
 @func

@@ -28,7 +28,7 @@ from tack.ir import DType, as_dtype
 
 #: Objects that are told apart from one process to the next, so that a cached kernel may depend on comparing them.
 _COMPARABLE = (str, DType, TensorType, np.dtype, type, enum.Enum)
-_NUMPY_ALLOCATORS = ("zeros", "ones", "empty", "full", "array", "asarray", "arange", "linspace", "copy")
+_NUMPY_ALLOCATORS = ("zeros", "ones", "empty", "full", "asarray", "linspace", "copy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +134,8 @@ class Constant(Value):
         value = self.value
         if isinstance(value, Definition):
             return "it is a kernel: make the part that both need a @tack.func"
+        if value is np.array or value is np.arange:
+            return "a kernel cannot allocate: " + ("use range" if value is np.arange else "make a vector, as in [x, y]")
         if getattr(value, "__module__", None) == "numpy" and value.__name__.split("_")[0] in _NUMPY_ALLOCATORS:
             return "a kernel cannot allocate: pass an output argument, or use tack.local_array for scratch"
         if isinstance(value, types.FunctionType | types.MethodType) and not str(value.__module__).startswith("numpy"):
@@ -147,6 +149,11 @@ class Constant(Value):
             with contextlib.suppress(TypeError):
                 return as_dtype(self.value)
         return None
+
+    @property
+    def subject(self) -> object:
+        """The object."""
+        return id(self.value)
 
     @property
     def form(self) -> object:

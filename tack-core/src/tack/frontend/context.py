@@ -61,6 +61,7 @@ class Frame:
     names: Names
     #: The cell that tells whether the function has returned.
     returned: Op
+    subjects: list[object] = field(default_factory=list)
     returns: list[tuple[Block, Value]] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     #: Whether control can reach the point that is being lowered.

@@ -12,8 +12,9 @@ from tack.frontend.branches import branch
 from tack.frontend.calls import has_method, method_of
 from tack.frontend.constants import Constant, from_python
 from tack.frontend.context import Context, lowers
+from tack.frontend.iteration import MOST_UNROLLED
 from tack.frontend.linear_algebra import matrix_product
-from tack.frontend.names import assign, bind, unpacked
+from tack.frontend.names import bind, unpacked
 from tack.frontend.promotion import is_number, truth, typed
 from tack.frontend.tensors import Tensor, component_at, per_component, tensor_of
 from tack.frontend.tuples import Tuple
@@ -58,6 +59,8 @@ def _tuple(cx: Context, node: ast.Tuple) -> Value:
 
 @lowers(ast.List)
 def _list(cx: Context, node: ast.List) -> Value:
+    if not node.elts:
+        raise cx.error("a list is a vector in a kernel, so it cannot start empty and grow", "use tack.local_array")
     return tensor_of(cx, _evaluate_all(cx, node.elts))
 
 
@@ -66,32 +69,6 @@ def _evaluate_all(cx: Context, nodes: Sequence[ast.expr]) -> list[Value]:
     for node in nodes:
         values += unpacked(cx, cx.evaluate(node.value)) if isinstance(node, ast.Starred) else [cx.evaluate(node)]
     return values
-
-
-@lowers(ast.ListComp, ast.GeneratorExp)
-def _comprehension(cx: Context, node: ast.ListComp | ast.GeneratorExp) -> Value:
-    items: list[Value] = []
-
-    def unroll(clauses: Sequence[ast.comprehension]) -> None:
-        if not clauses:
-            items.append(cx.evaluate(node.elt))
-            return
-        for item in unpacked(cx, cx.evaluate(clauses[0].iter)):
-            assign(cx, clauses[0].target, item)
-            if all(cx.at(test, _constant_condition) for test in clauses[0].ifs):
-                unroll(clauses[1:])
-
-    outer, cx.frame.names = cx.frame.names, dict(cx.frame.names)
-    unroll(node.generators)
-    cx.frame.names = outer
-    return tensor_of(cx, items) if isinstance(node, ast.ListComp) else Tuple(tuple(items))
-
-
-def _constant_condition(cx: Context, node: ast.expr) -> bool:
-    holds = condition(cx, node).constant
-    if holds is None:
-        raise cx.error("a comprehension is unrolled, so its condition must be a constant", "use a 'for' loop")
-    return bool(holds)
 
 
 @lowers(ast.NamedExpr)
@@ -143,7 +120,16 @@ def _binary(cx: Context, node: ast.BinOp) -> Value:
 
 
 def _with_right_operand(cx: Context, node: ast.BinOp, left: Value) -> Value:
-    return operate(cx, BINARY_OPERATORS[type(node.op)], left, cx.evaluate(node.right))
+    right = cx.evaluate(node.right)
+    for syntax, items, times in ((node.left, left, right), (node.right, right, left)):
+        # `[0.0] * 3` repeats as it does in Python, though a longer list is a vector to scale.
+        repeats = isinstance(items, Tuple) or (isinstance(syntax, ast.List) and len(items.parts) == 1)
+        if repeats and isinstance(node.op, ast.Mult):
+            if type(known(times)) is not int or known(times) > MOST_UNROLLED:
+                raise cx.error(f"this repeats by a constant up to {MOST_UNROLLED:,} only", "use tack.local_array")
+            repeated = items.parts * known(times)
+            return Tuple(repeated) if isinstance(items, Tuple) else tensor_of(cx, repeated)
+    return operate(cx, BINARY_OPERATORS[type(node.op)], left, right)
 
 
 def operate(cx: Context, code: str, left: Value, right: Value) -> Value:

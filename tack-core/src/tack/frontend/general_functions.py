@@ -17,6 +17,7 @@ from tack.frontend.constants import Constant, dtype_argument
 from tack.frontend.context import Context
 from tack.frontend.expressions import operate, truth_of
 from tack.frontend.host_tensors import TensorType
+from tack.frontend.iteration import Iteration
 from tack.frontend.merging import select
 from tack.frontend.names import unpacked
 from tack.frontend.printing import text_of
@@ -97,6 +98,8 @@ def _ensure(cx: Context, condition: Value, message: Value) -> Value:
 def _extreme(cx: Context, pairwise: Callable[..., object], items: Value) -> Value:
     if isinstance(items, View):
         return call(cx, views.extreme_element, items, Constant(pairwise))
+    if isinstance(items, Iteration | Flat):
+        return call(cx, composites.extreme_item, items, Constant(pairwise))
     values = items.components if isinstance(items, Tensor) else unpacked(cx, items)
     if not values:
         raise cx.error(f"'{pairwise.__name__}' needs at least one value")
@@ -118,7 +121,7 @@ _spell_extreme(max, np.maximum, np.max, np.amax)
 
 @implements(sum)
 def _sum(cx: Context, iterable: Value, /, start: Value = ZERO) -> Value:
-    if isinstance(iterable, View | Flat) or iterable.elements(cx) is None:
+    if not isinstance(iterable, Tuple | Tensor):
         return call(cx, composites.sum_items, iterable, start)
     items = unpacked(cx, iterable)
     if items and known(start) == 0 and isinstance(start, Literal) and _all_floats(cx, items[0]):
@@ -146,14 +149,20 @@ def _total(cx: Context, value: Value, /) -> Value:
     return _sum(cx, Tuple(tuple(value.components)) if isinstance(value, Tensor) else value)
 
 
-@implements(math.prod)
+@implements(math.prod, np.prod)
+@method(View, "prod")
+@method(Tensor, "prod")
 def _product(cx: Context, iterable: Value, /, *, start: Value = ONE) -> Value:
+    if not isinstance(iterable, Tuple | Tensor):
+        return call(cx, composites.multiply_items, Flat(iterable) if isinstance(iterable, View) else iterable, start)
+    if isinstance(iterable, Tensor):
+        iterable = Tuple(tuple(iterable.components))
     return functools.reduce(functools.partial(operate, cx, "mul"), unpacked(cx, iterable), start)
 
 
 def _spell_quantifier(name: str, code: str, *functions: object) -> None:
     def lower(cx: Context, value: Value, /) -> Value:
-        items = value.components if isinstance(value, Tensor) else value.elements(cx)
+        items = value.components if isinstance(value, Tensor) else value.items if isinstance(value, Tuple) else None
         if items is None and not isinstance(value, Scalar | Literal):
             return call(cx, composites.any_item if code == "or" else composites.every_item, value)
         truths = [Scalar(truth_of(cx, item)) for item in ([value] if items is None else items)]

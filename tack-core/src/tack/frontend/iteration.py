@@ -16,10 +16,12 @@ from tack.frontend.calls import implements
 from tack.frontend.context import Context
 from tack.frontend.promotion import as_python_int
 from tack.frontend.tuples import Tuple
-from tack.frontend.values import Literal, Value, known
+from tack.frontend.values import Literal, Scalar, Value, known
 
 #: The most items that a comprehension or an unpacking takes from a range.
 MOST_UNROLLED = 4096
+#: The most items that are unrolled where a loop would do as well.
+MOST_WRITTEN_OUT = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,11 @@ class Iteration(Value):
             )
         return None if count is None else [flat.item_at([Literal(at)]).loaded(cx) for at in range(count)]
 
+    @property
+    def subject(self) -> object:
+        """The code that makes its items."""
+        return self.item_at
+
     def flattened(self, cx: Context) -> Iteration:
         """Give the same items by one count."""
         if len(self.counts) == 1:
@@ -79,10 +86,20 @@ def _range(cx: Context, first: Value, second: Value | None = None, step: Value =
 @implements(intrinsics.ndindex)
 def _ndindex(cx: Context, first: Value, /, *others: Value) -> Iteration:
     for axis in (first, *others):
-        if isinstance(axis, Tuple) and not 1 <= len(axis.items) <= 3:
-            raise cx.error(f"an axis of ndindex cannot be {axis.describe()}", "to loop over a shape, write *a.shape")
+        if isinstance(axis, Tuple) and (not 1 <= len(axis.items) <= 3 or _is_shape(axis)):
+            raise cx.error(
+                "an axis of ndindex is a length, (start, stop) or (start, stop, step)",
+                "to loop over a shape, write tack.ndindex(*a.shape)",
+            )
     ranges = [_range(cx, *(axis.items if isinstance(axis, Tuple) else [axis])) for axis in (first, *others)]
     return _product(ranges) if others else ranges[0]
+
+
+def _is_shape(bounds: Tuple) -> bool:
+    """Tell whether a tuple is an array's shape, which NumPy's `ndindex` takes but which here would be one range."""
+    ops = [item.op for item in bounds.items if isinstance(item, Scalar) and item.op.code == "extent"]
+    axes = [op.attrs["axis"] for op in ops if op.args == ops[0].args]
+    return len(axes) > 1 and axes == list(range(len(bounds.items)))
 
 
 @implements(np.ndindex)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from tack.frontend import device_functions, general_functions, inheritance, statements, syntax
+from tack.frontend import comprehensions, device_functions, general_functions, inheritance, statements, syntax
 from tack.frontend.arrays import View
 from tack.frontend.calls import inline
 from tack.frontend.captures import Captures, Path, Step, follow
@@ -38,7 +38,7 @@ from tack.ir.signature import (
 )
 
 #: Importing these registers the syntax and the functions that they lower.
-_LANGUAGE = (device_functions, general_functions, inheritance, statements)
+_LANGUAGE = (comprehensions, device_functions, general_functions, inheritance, statements)
 _KERNEL: Path = (Step("kernel"),)
 
 #: None, the index of one of the function's results, a tuple of such, or `{"tensor": nested tuples of indices}`.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tack.frontend import intrinsics, syntax
 from tack.frontend.context import Context, Loop, lowers
-from tack.frontend.iteration import Iteration, iteration_of
+from tack.frontend.iteration import MOST_WRITTEN_OUT, Iteration, iteration_of
 from tack.frontend.merging import join_all, unless_unusable
 from tack.frontend.names import assign
 from tack.frontend.promotion import convert
@@ -17,11 +17,9 @@ from tack.frontend.values import Scalar, Unusable, Value
 from tack.ir import Block, i64, parameter
 from tack.ir.ops.workgroups import needs_workgroup
 
-#: A longer tuple whose items share a type becomes a loop over a table.
-_MOST_UNROLLED = 32
 _PRIVATE = Unusable(
     "was assigned by the iterations of a parallel loop, which have no last one",
-    "give it a value before the loop and only update it, with += |= min or max; or loop over tack.serial(...)",
+    "give it a value before the loop and only update it, as in found |= test; or loop over tack.serial(...)",
 )
 
 
@@ -52,7 +50,7 @@ def _for(cx: Context, node: ast.For) -> None:
 def _unrolls(cx: Context, node: ast.For, items: Sequence[Value]) -> bool:
     if items and syntax.jumps(node.body) & {ast.Break, ast.Continue}:
         return False
-    return len(items) <= _MOST_UNROLLED or isinstance(unless_unusable([], join_all, cx, items), Unusable)
+    return len(items) <= MOST_WRITTEN_OUT or isinstance(unless_unusable([], join_all, cx, items), Unusable)
 
 
 def _unroll(cx: Context, node: ast.For, items: Sequence[Value]) -> None:

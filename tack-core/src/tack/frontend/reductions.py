@@ -19,8 +19,8 @@ from tack.ir import Block, CompileError, Location, Op, identity_of
 
 CARRIED = Unusable(
     "would carry a value from one iteration of the parallel loop to the next",
-    "a parallel loop may only update an outer local, with += -= *= &= |= ^= min or max; to run in order, loop over "
-    "tack.serial(...), and mark inner loops that are independent with tack.parallel(...)",
+    "a parallel loop may only update an outer local, as in total += x or best = max(best, x); to run in order, loop "
+    "over tack.serial(...), and mark inner loops that are independent with tack.parallel(...)",
 )
 #: Stands where a `reduce` will go, so that the path to it is not taken for one with no effect.
 _PENDING = Op("reduce")

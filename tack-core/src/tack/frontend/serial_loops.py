@@ -52,7 +52,7 @@ def _while(cx: Context, node: ast.While) -> None:
             # With a way out for each operand of `and`, the body is plainly under each one's condition.
             for test in syntax.conjuncts(node.test):
                 if cx.frame.live:
-                    branch(cx, condition(cx, test), lambda: None, lambda: _jump(cx, "break", endings))
+                    branch(cx, condition(cx, test), lambda: None, lambda: jump(cx, "break", endings))
             yield
 
     _SerialLoop(cx, node, start).lower()
@@ -83,15 +83,16 @@ def _break(cx: Context, node: ast.Break) -> None:
             "'break' cannot leave a parallel loop, whose iterations have no order",
             "skip an iteration with 'continue', or loop over tack.serial(...)",
         )
-    _jump(cx, "break", cx.frame.loops[-1].breaks)
+    jump(cx, "break", cx.frame.loops[-1].breaks)
 
 
 @lowers(ast.Continue)
 def _continue(cx: Context, node: ast.Continue) -> None:
-    _jump(cx, "continue", cx.frame.loops[-1].continues)
+    jump(cx, "continue", cx.frame.loops[-1].continues)
 
 
-def _jump(cx: Context, code: str, edges: list[Edge]) -> None:
+def jump(cx: Context, code: str, edges: list[Edge]) -> None:
+    """End the current path with `break` or `continue`, and add it to a loop's edges of that kind."""
     edges.append(cx.edge())
     cx.emit(code)
     cx.frame.live = False

@@ -71,6 +71,11 @@ class Value:
         """All but the parts. It must be the same on every path that reaches a merge."""
         return self
 
+    @property
+    def subject(self) -> object:
+        """For a function, an object or a generator, what tells it from others. Numbers and arrays have None."""
+        return None
+
     def with_parts(self, parts: Sequence[Value]) -> Value:
         """Return a value of the same form."""
         return self
