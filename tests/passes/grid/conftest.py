@@ -1,4 +1,4 @@
-"""Devices whose grids are so small that short loops reach every path."""
+"""Real devices, and interpreters whose grids are so small that short loops reach every path."""
 
 import copy
 
@@ -13,9 +13,10 @@ INTERPRETERS = {
     "tiny": {**TINY, "subgroup_size": 4},
     "bare": {"without": ("shuffle_xor", "load_wide"), "max_group_size": 48, "resident_threads": 128},
 }
+DRIVERS = ("opencl", "cuda")
 
 
-@pytest.fixture(params=[*INTERPRETERS, "opencl", "cuda"])
+@pytest.fixture(params=[*INTERPRETERS, *(pytest.param(name, marks=pytest.mark.device(name)) for name in DRIVERS)])
 def device(request):
     return open_device(request.param)
 
@@ -25,16 +26,9 @@ def interpreter(request):
     return open_device(request.param)
 
 
-@pytest.fixture
-def opencl():
-    return open_device("opencl")
-
-
 def open_device(name):
     if name in INTERPRETERS:
         return tack.device("interpreter", grid=True, **INTERPRETERS[name])
-    if not tack.device_count(name):
-        pytest.skip(f"there is no {name} device")
     return tack.device(name)
 
 

@@ -117,3 +117,15 @@ def test_shared_memory_stays_within_the_limit(shared_bytes):
     for stage in stages(gather, *arguments, without=("shuffle_xor",), shared_bytes=shared_bytes):
         arrays = re.findall(r"shared<\D(\d+), 1> = allocate shape=\((\d+),\)", stage)
         assert 0 < sum(int(bits) // 8 * int(length) for bits, length in arrays) <= shared_bytes
+
+
+def test_an_inner_loop_moves_its_row_in_wide_accesses():
+    def running_sums(a):
+        for i in range(a.shape[0]):
+            s = 0.0
+            for j in range(a.shape[1]):
+                s += a[i, j]
+                a[i, j] = s
+
+    found = tally(*stages(running_sums, MATRIX))
+    assert [found[code] for code in ("load_wide", "store_wide", "load", "store")] == [1, 1, 1, 1]

@@ -233,25 +233,42 @@ def test_an_inner_loop_reads_what_it_has_written(interpreter, agrees, whole_numb
     agrees(interpreter, running_sums, (whole_numbers(5, 24),))
 
 
-def test_more_iterations_than_32_bits_count(opencl):
+@pytest.mark.device("opencl")
+def test_more_iterations_than_32_bits_count():
     def ends(count, out):
         for i in range(count):
             if i < 2 or i >= count - 2:
                 out[i if i < 2 else i - count + 4] = i
 
     out = np.full(4, -1)
-    with opencl:
+    with tack.device("opencl"):
         tack.kernel(ends)(2**32 + 5, out)
     assert out.tolist() == [0, 1, 2**32 + 3, 2**32 + 4]
 
 
-def test_more_rows_than_a_grid_has(opencl):
+@pytest.mark.device("opencl")
+def test_more_rows_than_a_grid_has():
     def number(a):
         for i, j in tack.ndindex(a.shape[0], a.shape[1]):
             for _ in range(a[i, j]):
                 a[i, j] += (i + j) % 100
 
     a = np.ones((70_000 * 4, 32), np.int8)
-    with opencl:
+    with tack.device("opencl"):
         tack.kernel(number)(a)
     np.testing.assert_array_equal(a, 1 + np.add.outer(np.arange(len(a)), np.arange(32)) % 100)
+
+
+def test_rows_written_by_inner_loops(device, agrees, whole_numbers):
+    def normalize(a, out, reversed_out):
+        for i in range(a.shape[0]):
+            s = 0.0
+            for j in range(a.shape[1]):
+                if a[i, j] > 3:
+                    s += out[i, j]
+                out[i, j] += s
+            for j in range(a.shape[1]):
+                reversed_out[i, j] = out[i, a.shape[1] - 1 - j] - s
+                out[i, j] = j
+
+    agrees(device, normalize, *(tuple(whole_numbers(5, width) for _ in range(3)) for width in (0, 3, 24, 26)))

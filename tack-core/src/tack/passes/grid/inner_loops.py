@@ -1,6 +1,6 @@
-"""Wide loads along inner loops: a thread that reads a row element by element fetches several at a time instead.
+"""Wide accesses along inner loops: a thread that walks a row element by element moves several at a time instead.
 
-The loop is unrolled by the lanes of a load, and its trips keep their order. What is left over, or all of it if the
+The loop is unrolled by the lanes of an access, and its trips keep their order. What is left over, or all of it if the
 rows turn out not to be aligned, runs in a second loop as it was written.
 """
 
@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tack.ir import Effect, Op, Rewriter, Target, effect
+from tack.analysis.polynomials import Polynomial
+from tack.ir import Effect, Op, Region, Rewriter, Target, effect, is_access
 from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.offsets import Offsets
@@ -20,7 +21,7 @@ UNROLLED_WEIGHT, MOST_UNROLLING = 256, 4
 
 
 def widen_inner_loops(stage: ParallelStage, target: Target) -> ParallelStage:
-    """Unroll each innermost counted loop that has loads to widen."""
+    """Unroll each innermost counted loop that has accesses to widen."""
     if not any(map(is_long_loop, stage.find("for"))):
         return stage
     return replace(stage, body=_Widener(stage, target).region(stage.body).freeze())
@@ -32,43 +33,46 @@ class _Widener(Rewriter):
         self._target = target
         self._offsets = Offsets(stage)
         self._params = frozenset(stage.params)
-        self._written = {op.args[0] for op in stage.body.walk() if effect(op) is Effect.WRITES and op.args}
         self._budget = CODE_BUDGET
 
     def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
-        loads = self._candidates(op) if op.code == "for" and is_long_loop(op) else []
-        if loads:
-            lanes = min(wide_lanes(load.dtype, self._target) for load in loads)
-            strides = {load: self._strides_to_align(load, op, lanes) for load in loads}
-            wide = {load: needed for load, needed in strides.items() if needed is not None}
+        starts = self._walks(op.regions[0]) if op.code == "for" and is_long_loop(op) else {}
+        if starts:
+            lanes = min(wide_lanes(access.args[0].dtype, self._target) for access in starts)
+            strides = {access: self._strides_to_align(start, lanes) for access, start in starts.items()}
+            wide = {access: needed for access, needed in strides.items() if needed is not None}
             growth = lanes * weight(op.regions[0].ops, self._target)
             if wide and growth <= self._budget:
                 self._budget -= growth
-                self._unroll(op, Integer(self.builder, args[0]), lanes, wide)
+                self._unroll(op.regions[0], Integer(self.builder, args[0]), lanes, wide)
                 return None
         return self.copy(op, args)
 
-    def _candidates(self, loop: Op) -> list[Op]:
-        """Return the loads that every trip runs, that nothing can change, and that move on by one element a trip."""
-        body = loop.regions[0]
+    def _walks(self, body: Region) -> dict[Op, Polynomial]:
+        """Return where each access starts that every trip runs, one element further on, and that may be moved."""
         inside = {*body.params, *body.walk()}
         if any(is_long_loop(op) or effect(op) is Effect.JUMPS for op in inside):
-            return []
-        offsets = self._offsets
-        return [
-            op
-            for op in body.ops
-            if op.code == "load"
-            and op.args[0].attrs.get("aligned")
-            and op.args[0] not in self._written
-            and wide_lanes(op.dtype, self._target) > 1
-            and inside.isdisjoint(offsets.atoms(offsets[op.args[1]] - offsets[body.params[0]]))
-        ]
+            return {}
+        starts = {}
+        for op in body.ops:
+            if op.code in ("load", "store") and op.args[0].attrs.get("aligned") and self._can_move(op.args[0], body):
+                start = self._offsets[op.args[1]] - self._offsets[body.params[0]]
+                if inside.isdisjoint(self._offsets.atoms(start)) and wide_lanes(op.args[0].dtype, self._target) > 1:
+                    starts[op] = start
+        return starts
 
-    def _strides_to_align(self, load: Op, loop: Op, lanes: int) -> list[Op] | None:
-        """Return parameters that align a load's first trip if they are multiples of the lanes, or None if none do."""
+    def _can_move(self, array: Op, body: Region) -> bool:
+        """Tell whether an array's loads may come early and its store late: no trip reads what has been written."""
+        *earlier, last = (op for op in body.walk() if is_access(op) and op.args[0] is array)
+        if any(op.code != "load" for op in earlier):
+            return False
+        one_element = all(self._offsets[op.args[1]] == self._offsets[last.args[1]] for op in earlier)
+        return last.code == "load" or (last.code == "store" and one_element)
+
+    def _strides_to_align(self, start: Polynomial, lanes: int) -> list[Op] | None:
+        """Return parameters that align an offset if they are multiples of the lanes, or None if none do."""
         strides = []
-        for monomial, factor in self._offsets[load.args[1]] - self._offsets[loop.regions[0].params[0]]:
+        for monomial, factor in start:
             if factor % lanes:
                 params = [atom for atom in map(self._offsets.atom, monomial) if atom in self._params]
                 if not params:
@@ -76,28 +80,38 @@ class _Widener(Rewriter):
                 strides.append(params[-1])
         return strides
 
-    def _unroll(self, loop: Op, count: Integer, lanes: int, wide: dict[Op, list[Op]]) -> None:
-        builder, body = self.builder, loop.regions[0]
-        unroll = min(floor_power_of_two(UNROLLED_WEIGHT // (lanes * weight(body.ops, self._target))), MOST_UNROLLING)
+    def _unroll(self, body: Region, count: Integer, lanes: int, wide: dict[Op, list[Op]]) -> None:
         count = count.max(0)
         runs = count >> log2(lanes)
         strides = dict.fromkeys(stride for needed in wide.values() for stride in needed)
         for stride in strides:
-            runs = runs.where((Integer(builder, stride) & (lanes - 1)) < 1, 0)
+            runs = runs.where((Integer(self.builder, stride) & (lanes - 1)) < 1, 0)
 
+        (index,) = body.params
+        unroll = min(floor_power_of_two(UNROLLED_WEIGHT // (lanes * weight(body.ops, self._target))), MOST_UNROLLING)
         with counted(runs, "run", unroll) as run:
-            packs = {}
+            gathered: dict[Op, list[Op]] = {op: [] for op in wide}
             for lane in range(lanes):
-                self.values[body.params[0]] = (run * lanes + lane).op
+                self.values[index] = (run * lanes + lane).op
                 for op in body.ops:
-                    if op not in wide:
+                    if op in wide:
+                        self._lane_of(op, lane, lanes, gathered[op])
+                    else:
                         self.inline([op])
-                        continue
-                    if lane == 0:
-                        packs[op] = builder.emit("load_wide", op.args[0], self.values[op.args[1]], lanes=lanes)
-                    self.values[op] = builder.emit("lane", packs[op], lane=lane)
 
         done = runs * lanes
-        with counted(count - done, body.params[0].attrs["name"], lanes if strides else 1) as trip:
-            self.values[body.params[0]] = (done + trip).op
+        with counted(count - done, index.attrs["name"], lanes if strides else 1) as trip:
+            self.values[index] = (done + trip).op
             self.inline(body.ops)
+
+    def _lane_of(self, access: Op, lane: int, lanes: int, gathered: list[Op]) -> None:
+        """Emit one trip's part of a wide access. `gathered` keeps a load's pack, or a store's offset and values."""
+        emit = self.builder.emit
+        array, offset, *stored = (self.values.get(arg, arg) for arg in access.args)
+        if lane == 0:
+            gathered.append(offset if stored else emit("load_wide", array, offset, lanes=lanes))
+        gathered += stored
+        if not stored:
+            self.values[access] = emit("lane", gathered[0], lane=lane)
+        elif lane == lanes - 1:
+            emit("store_wide", array, gathered[0], emit("pack", *gathered[1:]))
