@@ -1,0 +1,103 @@
+"""What is measured: each kernel with its inputs, and a check of its result against NumPy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks import workloads
+from benchmarks.gpu import others
+from benchmarks.gpu.formulas import FORMULAS
+
+WORKLOADS = (*workloads.KERNELS, "launch")
+OTHERS = tuple(others.KERNELS)
+LAUNCH_SIZE = 1024
+#: Rows or bodies that are checked, for the kernels that NumPy would take minutes over.
+SAMPLES = 24
+
+
+@dataclass(frozen=True)
+class Case:
+    """A kernel and its host arguments. Its result is the number that it returns, or else its last array."""
+
+    name: str
+    function: Callable
+    arguments: tuple
+    #: Raises AssertionError for a wrong result of one call on fresh arguments.
+    check: Callable[[np.ndarray], None]
+
+
+def make_case(name, shrink=1):
+    """Build a case, with its size divided by `shrink`."""
+    if name == "launch":
+        function, arguments = workloads.saxpy, workloads.arguments("saxpy", LAUNCH_SIZE)
+    elif name in OTHERS:
+        function, arguments = others.KERNELS[name], others.arguments(name, max(others.SIZES[name] // shrink, 8))
+    else:
+        size = max(workloads.SIZES[name]["gpu"] // shrink, 8)
+        function, arguments = workloads.KERNELS[name], workloads.arguments(name, size)
+    check = _SAMPLED[name](*arguments) if name in _SAMPLED else _whole(name, arguments)
+    return Case(name, function, arguments, check)
+
+
+def _sample(length, count=SAMPLES):
+    return np.linspace(0, length - 1, count).astype(np.int64)
+
+
+def _agrees(actual, expected, tolerance=1e-4):
+    scale = np.abs(expected).mean() if expected.dtype.kind == "f" else 0
+    wrong = ~(np.abs(actual - expected) <= tolerance * (np.abs(expected) + scale)) if scale else actual != expected
+    assert not wrong.any(), f"{wrong.sum()} of {wrong.size} elements are wrong"
+
+
+def _whole(name, arguments):
+    if name in ("total", "dot"):
+        # NumPy's own dot product of this many f32 is less accurate than the contenders'.
+        expected = FORMULAS[name](np, *(array.astype(np.float64) for array in arguments))
+    else:
+        output = arguments[-1].copy()
+        returned = FORMULAS[name](np, *arguments[:-1], output)
+        expected = output if returned is None else returned
+    return lambda result: _agrees(np.asarray(result), np.asarray(expected))
+
+
+def _black_scholes(spot, strike, years, rate, volatility, call):
+    chosen = _sample(len(spot), 100_003)
+    expected = np.empty(len(chosen))
+    inputs = (array[chosen].astype(np.float64) for array in (spot, strike, years))
+    FORMULAS["black_scholes"](np, *inputs, rate, volatility, expected)
+    return lambda result: _agrees(result[chosen], expected)
+
+
+def _mandelbrot(counts, limit):
+    height, width = counts.shape
+    rows = _sample(height)
+    c = (-2.0 + 3.0 * np.arange(width) / width) + 1j * (-1.5 + 3.0 * rows[:, None] / height)
+    z, expected = np.zeros_like(c), np.zeros(c.shape, np.int32)
+    for _ in range(limit):
+        inside = np.abs(z) <= 2.0
+        z = np.where(inside, z * z + c, z)
+        expected += inside
+
+    def check(result):
+        # Points on the set's edge are chaotic, so f32 and f64 disagree on a few.
+        assert (result[rows] != expected).mean() < 0.01, "over 1% of the counts are wrong"
+
+    return check
+
+
+def _nbody(x, y, z, mass, force):
+    bodies = _sample(len(x))
+    positions = np.array([x, y, z], np.float64)
+    offsets = positions[:, None, :] - positions[:, bodies, None]
+    expected = (offsets * mass * ((offsets**2).sum(axis=0) + 0.01) ** -1.5).sum(axis=2)
+    return lambda result: _agrees(result[:, bodies], expected)
+
+
+def _matmul(a, b, c):
+    rows = _sample(len(c))
+    expected = a[rows].astype(np.float64) @ b
+    return lambda result: _agrees(result[rows], expected)
+
+
+_SAMPLED = {"black_scholes": _black_scholes, "mandelbrot": _mandelbrot, "nbody": _nbody, "matmul": _matmul}

@@ -1,0 +1,112 @@
+"""Kernels of the same kinds as the eight workloads, which show whether the compiler's rules are general."""
+
+import numpy as np
+
+import tack
+from benchmarks.cpu.others import row_sums
+
+
+def axpy_f64(a, x, y):
+    """Add a multiple of one f64 vector to another."""
+    for i in range(len(x)):
+        y[i] = a * x[i] + y[i]
+
+
+def brighten_u8(image, out):
+    """Brighten an 8-bit image, saturating."""
+    for i, j in tack.ndindex(image.shape[0], image.shape[1]):
+        out[i, j] = min(image[i, j], 215) + 40
+
+
+def add_columns(a, b, out):
+    """Add two arrays whose rows are very short."""
+    for i, j in tack.ndindex(a.shape[0], a.shape[1]):
+        out[i, j] = a[i, j] + b[i, j]
+
+
+def difference(x, out):
+    """Take central differences, whose neighbours are not aligned."""
+    for i in range(1, len(x) - 1):
+        out[i] = x[i + 1] - x[i - 1]
+
+
+def stencil_3d(u, out):
+    """Sum the six neighbours of each inner point."""
+    for i, j, k in tack.ndindex((1, u.shape[0] - 1), (1, u.shape[1] - 1), (1, u.shape[2] - 1)):
+        out[i, j, k] = (
+            u[i - 1, j, k] + u[i + 1, j, k] + u[i, j - 1, k] + u[i, j + 1, k] + u[i, j, k - 1] + u[i, j, k + 1]
+        )
+
+
+def transpose(a, out):
+    """Transpose a matrix."""
+    for i, j in tack.ndindex(a.shape[0], a.shape[1]):
+        out[j, i] = a[i, j]
+
+
+def dot(x, y):
+    """Take a dot product."""
+    s = 0.0
+    for i in range(len(x)):
+        s += x[i] * y[i]
+    return s
+
+
+def highest(a):
+    """Find the greatest element of a matrix."""
+    best = a[0, 0]
+    for i, j in tack.ndindex(a.shape[0], a.shape[1]):
+        best = max(best, a[i, j])
+    return best
+
+
+def weighted_histogram(keys, weights, bins):
+    """Sum floats by key."""
+    for i in range(len(keys)):
+        bins[keys[i]] += weights[i]
+
+
+KERNELS = {
+    function.__name__: function
+    for function in (
+        *(axpy_f64, brighten_u8, add_columns, difference, stencil_3d),
+        *(transpose, dot, highest, weighted_histogram, row_sums),
+    )
+}
+
+SIZES = {
+    "axpy_f64": 1 << 26,
+    "brighten_u8": 16384,
+    "add_columns": 1 << 24,
+    "difference": 1 << 26,
+    "stencil_3d": 400,
+    "transpose": 8192,
+    "dot": 1 << 26,
+    "highest": 8192,
+    "weighted_histogram": 1 << 26,
+    "row_sums": 4096,
+}
+
+
+def arguments(name, n):
+    """Build a kernel's inputs for a size, the same every time."""
+    rng = np.random.default_rng(0)
+
+    def uniform(*shape):
+        return rng.random(shape, dtype=np.float32)
+
+    def zeros(*shape):
+        return np.zeros(shape, np.float32)
+
+    return {
+        "axpy_f64": lambda: (0.5, rng.random(n), rng.random(n)),
+        "brighten_u8": lambda: (rng.integers(0, 256, (n, n), np.uint8), np.zeros((n, n), np.uint8)),
+        "add_columns": lambda: (uniform(n, 3), uniform(n, 3), zeros(n, 3)),
+        "difference": lambda: (uniform(n), zeros(n)),
+        "stencil_3d": lambda: (uniform(n, n, n), zeros(n, n, n)),
+        "transpose": lambda: (uniform(n, n), zeros(n, n)),
+        "dot": lambda: (uniform(n), uniform(n)),
+        "highest": lambda: (uniform(n, n),),
+        "weighted_histogram": lambda: (rng.integers(0, 256, n, np.int32), uniform(n), zeros(256)),
+        "row_sums": lambda: (uniform(8 * n, n), zeros(8 * n)),
+    }[name]()
