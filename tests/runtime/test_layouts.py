@@ -104,4 +104,4 @@ def test_reshaping_gives_a_view_whenever_numpy_does():
     ],
 )
 def test_small_covers_size_extents_and_distance(shape, strides, small):
-    assert layout_of(tack.f32, shape, strides).variants[0].small == small
+    assert layout_of(tack.f32, shape, strides).facts(aligned=False).small == small

@@ -105,11 +105,15 @@ class Hooks:
     def tack_fast_call(self, device: Device, binary: bytes, entry: Entry, leaves: Sequence[Leaf]) -> Launcher | None:
         """Optionally, for a target that `runs_main`, return a callable that does a whole warm call in native code.
 
-        It takes the call's leaves: NumPy arrays, and scalars as the user gave them. The core has checked the scalars'
-        types. It returns NotImplemented, having done nothing, unless each array and Python int is just as `leaves`
-        describes it, each written array is writable and its bytes lie apart from every other's (other than the same
-        view's), and `check` passes. Otherwise it runs `main` and returns what `tack_launch`'s callable would.
+        It takes an argument for each of `leaves`: a NumPy array, or a scalar whose type the core has checked. One that
+        is not `python` comes as a NumPy scalar or as a Python number that the type holds.
+
+        It returns NotImplemented, having done nothing, unless each array and Python int is just as `leaves` describes
+        it, each array that `entry` marks as written is writable and its bytes lie apart from every other's (other than
+        the same view's), and `check` passes. Otherwise it runs `main` and returns what `tack_launch`'s callable would.
         If `main` takes a journal, that follows the leaves, as a NumPy array.
+
+        For arrays that interleave, the core asks again with none marked as written, and tests them itself.
         """
 
     @hookspec(firstresult=True)

@@ -3,7 +3,7 @@
 A call takes one of two ways. The *warm check* (`warm`) is generated Python that recognizes a call like an earlier
 one and launches it at once. Every other call takes the *general path* (`kernel`):
 
-    arguments.describe -> a known Variant, or build.build -> staging.run
+    arguments.Call -> a known Variant, or build.build -> staging.run
 
-Both read the same `Guard` records, so they cannot disagree about which variant a call needs.
+Both read the same `guards`, so they cannot disagree about which variant a call needs.
 """

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tack.ir import DType, as_dtype
+from tack.frontend.host_tensors import HostTensor
+from tack.ir import as_dtype
 from tack.plugin import Device
 from tack.runtime import devices, dlpack, operations
+from tack.runtime.elements import Element, ElementType, as_element_type, element_type, outer_shape, parts_of
 from tack.runtime.interop import ADAPTERS
 from tack.runtime.layout import array_interface, layout_of
 from tack.runtime.ordering import in_order
 from tack.runtime.reshaping import as_shape, indexed, reshaped
-from tack.runtime.sources import source_of
+from tack.runtime.sources import shape_of, source_of
 from tack.runtime.view import View, allocate
 
 # A large array prints this many elements at each end of an axis, and fetches no others.
@@ -25,7 +29,10 @@ _EDGE_ITEMS, _MOST_PRINTED = 3, 1000
 
 
 class Array:
-    """An array on a device, made by `tack.array`, `tack.zeros` and their like. Indexing it gives views."""
+    """An array on a device, made by `tack.array`, `tack.zeros` and their like. Indexing it gives views.
+
+    If its elements are vectors or matrices, their axes are not its own, but other libraries see them as its last.
+    """
 
     __module__ = "tack"
     __slots__ = ("__weakref__", "_view")
@@ -38,7 +45,7 @@ class Array:
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        return self._view.layout.shape
+        return outer_shape(self._view.layout.shape, self._view.element_shape)
 
     @property
     def ndim(self) -> int:
@@ -48,7 +55,7 @@ class Array:
     @property
     def size(self) -> int:
         """The number of elements."""
-        return self._view.layout.size
+        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
@@ -56,81 +63,125 @@ class Array:
         return self._view.layout.nbytes
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self) -> ElementType:
         """The type of the elements."""
-        return self._view.layout.dtype
+        return element_type(self._view.layout.dtype, self._view.element_shape)
 
     @property
     def device(self) -> Device:
         """The device that holds the elements."""
         return self._view.device
 
+    @property
+    def flat(self) -> Flat:
+        """The elements in C order, to be indexed by one integer."""
+        return Flat(self)
+
     def numpy(self) -> NDArray[Any]:
         """Wait for queued work, and return a copy on the host."""
         return operations.to_numpy(self._view)
 
     def fill(self, value: Any) -> None:
-        """Set every element to a scalar."""
-        if np.ndim(value):
-            raise TypeError("fill() takes a scalar; tack.copyto() takes an array")
-        operations.assign(self._view, source_of(value, self.dtype))
+        """Set every element to one value. A scalar fills every component of a vector or a matrix."""
+        source = source_of(value, self._view.layout.dtype)
+        if len(shape_of(source)) > len(self._view.element_shape):
+            raise TypeError("fill() takes a scalar, or one vector or matrix; tack.copyto() takes an array")
+        store(self._view, source)
 
     def copy(self) -> Array:
         """Return a contiguous copy on the same device."""
-        return Array(operations.duplicate(self._view))
+        return self._like(operations.duplicate(self._view))
 
     def astype(self, dtype: Any) -> Array:
-        """Return a copy in another type. A float becomes an integer by truncating and saturating; NaN gives 0."""
-        return Array(operations.duplicate(self._view, as_dtype(dtype)))
+        """Return a copy in another type. A float becomes an integer by truncating and saturating; NaN gives 0.
+
+        A scalar type converts each component of vectors or matrices. Their own types take scalars from the last axes.
+        """
+        scalar, element_shape = parts_of(as_element_type(dtype))
+        element_shape = element_shape or self._view.element_shape
+        converted = allocate(self.device, layout_of(scalar, self._view.layout.shape))
+        operations.assign(converted, self._view)
+        return grouped(converted, element_shape)
 
     def reshape(self, *shape: Any) -> Array:
         """Return the elements in another shape, in which one length may be -1: as a view if possible, else a copy."""
         extents = as_shape(shape[0] if len(shape) == 1 else shape, unknown=self.size)
-        layout = reshaped(self._view.layout, extents)
-        return Array(self._view.rearranged(layout)) if layout else self.copy().reshape(extents)
+        if math.prod(extents) != self.size:
+            raise ValueError(f"an array of shape {self.shape} cannot take the shape {extents}")
+        layout = reshaped(self._view.layout, (*extents, *self._view.element_shape))
+        return self._like(self._view.rearranged(layout)) if layout else self.copy().reshape(extents)
 
     def to_device(self, device: devices.DeviceLike) -> Array:
         """Return a copy on another device, or this very array if it is there already."""
         destination = devices.device(device)
         if destination is self.device:
             return self
-        moved = allocate(destination, layout_of(self.dtype, self.shape))
+        moved = allocate(destination, layout_of(self._view.layout.dtype, self._view.layout.shape))
         operations.assign(moved, self._view)
-        return Array(moved)
+        return self._like(moved)
 
-    # NumPy's functions of the same names call these with `axis`, `dtype` and `out`.
+    def _like(self, components: View) -> Array:
+        return Array(components.grouped(self._view.element_shape))
+
+    # NumPy's functions of the same names call these with `axis`, `dtype` and `out`. Each gives a Python number,
+    # or for an array of vectors or matrices reduces every component apart, and gives one of those.
 
     def sum(self, axis: None = None, dtype: Any = None, out: None = None) -> Any:
-        """Return the sum of all elements as a Python number. Integers add in 64 bits, unless `dtype` is given."""
-        return operations.total(self._whole(axis, out), dtype and as_dtype(dtype))
+        """Return the sum of all elements. Integers add in 64 bits, unless `dtype` is given."""
+        return self._reduced(lambda view: operations.total(view, dtype and as_dtype(dtype)), axis, out)
 
-    def mean(self, axis: None = None, dtype: Any = None, out: None = None) -> float:
+    def mean(self, axis: None = None, dtype: Any = None, out: None = None) -> Any:
         """Return the mean of all elements, added up in `dtype` if that is given."""
-        return operations.mean(self._whole(axis, out), dtype and as_dtype(dtype))
+        return self._reduced(lambda view: operations.mean(view, dtype and as_dtype(dtype)), axis, out)
 
     def min(self, axis: None = None, out: None = None) -> Any:
-        """Return the least element as a Python number, or NaN if any is NaN."""
-        return operations.extremes(self._whole(axis, out))[0]
+        """Return the least element, or NaN if any is NaN."""
+        return self._reduced(lambda view: operations.extremes(view)[0], axis, out)
 
     def max(self, axis: None = None, out: None = None) -> Any:
-        """Return the greatest element as a Python number, or NaN if any is NaN."""
-        return operations.extremes(self._whole(axis, out))[1]
+        """Return the greatest element, or NaN if any is NaN."""
+        return self._reduced(lambda view: operations.extremes(view)[1], axis, out)
 
-    def _whole(self, axis: object, out: object) -> View:
+    def _reduced(self, reduce: Callable[[View], Any], axis: object, out: object) -> Any:
         if axis is not None or out is not None:
             raise TypeError("a tack.Array reduces all its elements to one number; for an axis or out, use its .numpy()")
-        return self._view
+        view, shape = self._view, self._view.element_shape
+        if not shape:
+            return reduce(view)
+        components = (view.rearranged(*indexed(view.layout, (..., *index))) for index in np.ndindex(shape))
+        return np.reshape([reduce(component) for component in components], shape).view(HostTensor)
 
     def __getitem__(self, index: Any) -> Any:
-        part = self._part(index)
-        has_ellipsis = any(item is Ellipsis for item in (index if isinstance(index, tuple) else [index]))
-        return Array(part) if part.layout.shape or has_ellipsis else operations.to_numpy(part)[()]
+        view, items = self._view, _items(index)
+        if self._is_host_element(items):
+            view.device.synchronize()
+            components = view.host[items].copy()
+        else:
+            part = self._part(items)
+            if len(part.layout.shape) > len(part.element_shape) or any(item is Ellipsis for item in items):
+                return Array(part)
+            components = operations.to_numpy(part)[()]
+        return Element.of(components, functools.partial(self.__setitem__, items)) if view.element_shape else components
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        operations.assign(self._part(index), source_of(value, self.dtype))
+        view, items = self._view, _items(index)
+        source = source_of(value, view.layout.dtype)
+        if self._is_host_element(items) and type(source) is np.ndarray and source.shape in ((), view.element_shape):
+            view.device.synchronize()
+            operations.require_writable(view)
+            view.host[items] = operations.converted(source, view.layout.dtype)
+        else:
+            store(self._part(items), source)
 
-    def _part(self, index: Any) -> View:
-        return self._view.rearranged(*indexed(self._view.layout, index))
+    def _is_host_element(self, items: tuple[Any, ...]) -> bool:
+        """Tell whether NumPy can do the indexing, which makes a loop in plain Python many times quicker."""
+        is_whole = self._view.host is not None and len(items) == self.ndim
+        return is_whole and all(type(item) is int or isinstance(item, np.integer) for item in items)
+
+    def _part(self, items: tuple[Any, ...]) -> View:
+        view = self._view
+        layout, shift = indexed(view.layout, items, kept=len(view.element_shape))
+        return view.rearranged(layout, shift, view.element_shape)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -138,7 +189,11 @@ class Array:
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.numpy()) if self.ndim == 1 else map(self.__getitem__, range(len(self)))
+        return (
+            map(self.__getitem__, range(len(self)))
+            if self.ndim != 1 or self._view.element_shape
+            else iter(self.numpy())
+        )
 
     def __bool__(self) -> bool:
         return bool(self._only_element())
@@ -150,12 +205,12 @@ class Array:
         return float(self._only_element())
 
     def _only_element(self) -> Any:
-        if self.size != 1:
-            raise ValueError(f"an array of shape {self.shape} is not one number")
+        if self._view.layout.size != 1:
+            raise ValueError(f"an array of shape {self._view.layout.shape} is not one number")
         return self.numpy().item()
 
     def __repr__(self) -> str:
-        is_large, opening = self.size > _MOST_PRINTED, "tack.Array("
+        is_large, opening = self._view.layout.size > _MOST_PRINTED, "tack.Array("
         elements = np.array2string(
             self._corners() if is_large else self.numpy(),
             separator=", ",
@@ -169,13 +224,14 @@ class Array:
         """Return the ends of each axis, and one more element between them to make NumPy print its dots."""
         ends = [slice(_EDGE_ITEMS + 1), slice(-_EDGE_ITEMS, None)]
         kept = 2 * _EDGE_ITEMS + 1
-        corners = np.empty([min(extent, kept) for extent in self.shape], self.dtype.numpy_dtype)
-        for index in itertools.product(*(ends if extent > kept else [slice(None)] for extent in self.shape)):
-            corners[index] = self[index].numpy()
+        numbers = Array(self._view.grouped(()))
+        corners = np.empty([min(extent, kept) for extent in numbers.shape], self.dtype.numpy_dtype)
+        for index in itertools.product(*(ends if extent > kept else [slice(None)] for extent in numbers.shape)):
+            corners[index] = numbers[index].numpy()
         return corners
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.numpy(), self.device)
+        return _unpickle, (self.numpy(), self.device, self._view.element_shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if self._view.host is not None:
@@ -202,7 +258,7 @@ class Array:
     ) -> Any:
         if dl_device == (dlpack.CPU, 0) and not self.device.uses_host_memory and copy is not False:
             on_host = self.numpy()
-            layout = layout_of(self.dtype, self.shape)
+            layout = layout_of(self._view.layout.dtype, on_host.shape)
             return dlpack.export_array(layout, on_host.ctypes.data, True, on_host, dl_device, max_version)
         own_device = self.__dlpack_device__()
         if dl_device not in (None, own_device):
@@ -221,6 +277,50 @@ class Array:
         return {**array_interface(view.layout, address, view.writable), "stream": self.device.stream}
 
 
+class Flat:
+    """An array's elements, numbered in C order."""
+
+    def __init__(self, array: Array) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return self._array.size
+
+    def __getitem__(self, position: int) -> Any:
+        return self._array[self._index(position)]
+
+    def __setitem__(self, position: int, value: Any) -> None:
+        self._array[self._index(position)] = value
+
+    def _index(self, position: int) -> tuple[Any, ...]:
+        if not -len(self) <= operator.index(position) < len(self):
+            raise IndexError(f"index {position} is out of bounds for {len(self)} elements")
+        return np.unravel_index(int(position) % len(self), self._array.shape)
+
+
+def grouped(view: View, element_shape: tuple[int, ...]) -> Array:
+    """Return the array whose elements are a view's last axes, which must have their shape."""
+    if len(view.layout.shape) < len(element_shape):
+        raise ValueError(
+            f"data of shape {view.layout.shape} has too few axes to make elements of shape {element_shape}"
+        )
+    outer_shape(view.layout.shape, element_shape)
+    return Array(view.grouped(element_shape))
+
+
+def store(target: View, source: View | NDArray[Any]) -> None:
+    """Copy whole elements into a view, or one number into all their components."""
+    outer_shape(shape_of(source), target.element_shape)
+    operations.assign(target, source)
+
+
+def _items(index: Any) -> tuple[Any, ...]:
+    """Return an index as a tuple. An integer vector has an item for each axis, as it does in a kernel."""
+    if isinstance(index, HostTensor) and index.ndim == 1:
+        return tuple(index.tolist())
+    return index if isinstance(index, tuple) else (index,)
+
+
 def _hand_over(view: View, stream: int | None) -> None:
     """Let another library use a view from its stream, which is the default one if None."""
     device = view.device
@@ -234,10 +334,10 @@ def _hand_over(view: View, stream: int | None) -> None:
     in_order(device, (view.peer,), lambda: device.make_stream_wait(stream) if needs_wait else None, ())
 
 
-def _unpickle(elements: NDArray[Any], device: Device) -> Array:
+def _unpickle(elements: NDArray[Any], device: Device, element_shape: tuple[int, ...]) -> Array:
     view = allocate(device, layout_of(as_dtype(elements.dtype), elements.shape))
     operations.assign(view, elements)
-    return Array(view)
+    return Array(view.grouped(element_shape))
 
 
 ADAPTERS[Array] = operator.attrgetter("_view")

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from tack.ir import DType, as_dtype, f32
 from tack.plugin import Device
 from tack.runtime import operations
-from tack.runtime.array import Array
+from tack.runtime.array import Array, grouped, store
 from tack.runtime.devices import DeviceLike, device_or_default, host_device
+from tack.runtime.elements import as_element_type, element_type, is_tensor, outer_shape, parts_of
 from tack.runtime.interop import adapter_of, share
 from tack.runtime.layout import layout_of
 from tack.runtime.reshaping import as_shape, broadcast
-from tack.runtime.sources import dtype_of, integer_type_for, shape_of, source_of
+from tack.runtime.sources import dtype_of, element_shape_of, integer_type_for, shape_of, source_of
 from tack.runtime.transfers import download
 from tack.runtime.view import HostView, View, adopt, allocate, unknown_peer
 
@@ -29,34 +30,38 @@ _MOST_BYTES = 2**63 - 1
 
 def empty(shape: Any, dtype: Any = f32, *, device: DeviceLike | None = None) -> Array:
     """Return an array whose contents are undefined."""
-    layout = layout_of(_optional(dtype) or f32, as_shape(shape))
+    scalar, element_shape = _parts(dtype)
+    layout = layout_of(scalar or f32, (*as_shape(shape), *element_shape))
     if layout.nbytes > _MOST_BYTES:
         raise MemoryError(f"an array of shape {layout.shape} would take {layout.nbytes} bytes")
-    return Array(allocate(device_or_default(device), layout))
+    return Array(allocate(device_or_default(device), layout).grouped(element_shape))
 
 
 def full(shape: Any, value: Any, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
-    """Return an array filled with a value. A Python float makes f32, and an int i32 or wider."""
-    source = source_of(value, _optional(dtype))
-    result = empty(shape, _optional(dtype) or dtype_of(source), device=device)
+    """Return an array filled with a value. A Python float makes f32, an int i32 or wider, and a vector vectors."""
+    source = source_of(value, _parts(dtype)[0])
+    if dtype is None:
+        dtype = element_type(dtype_of(source), value.shape if is_tensor(value) else element_shape_of(value))
+    result = empty(shape, dtype, device=device)
     copyto(result, source)
     return result
 
 
 def zeros(shape: Any, dtype: Any = f32, *, device: DeviceLike | None = None) -> Array:
     """Return an array of zeros."""
-    return full(shape, 0, _optional(dtype) or f32, device=device)
+    return full(shape, 0, f32 if dtype is None else dtype, device=device)
 
 
 def ones(shape: Any, dtype: Any = f32, *, device: DeviceLike | None = None) -> Array:
     """Return an array of ones."""
-    return full(shape, 1, _optional(dtype) or f32, device=device)
+    return full(shape, 1, f32 if dtype is None else dtype, device=device)
 
 
 def empty_like(prototype: Any, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
     """Return an array with another's shape and type, whose contents are undefined."""
-    source = source_of(prototype)
-    return empty(shape_of(source), _optional(dtype) or dtype_of(source), device=_destination(device, [source]))
+    source, element_shape = source_of(prototype), element_shape_of(prototype)
+    dtype = element_type(dtype_of(source), element_shape) if dtype is None else dtype
+    return empty(outer_shape(shape_of(source), element_shape), dtype, device=_destination(device, [source]))
 
 
 def full_like(prototype: Any, value: Any, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
@@ -77,21 +82,33 @@ def ones_like(prototype: Any, dtype: Any = None, *, device: DeviceLike | None = 
 
 
 def array(data: Any, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
-    """Return a copy of an array, a number or nested sequences. Python floats make f32, and ints i32 or wider."""
-    source = source_of(data, _optional(dtype))
-    return full_like(source, source, dtype, device=device)
+    """Return a copy of an array, a number or nested sequences. Python floats make f32, and ints i32 or wider.
+
+    A type of vectors or matrices takes the data's last axes for theirs. A scalar type takes such elements apart.
+    """
+    source, scalar, element_shape = _read(data, dtype)
+    shape, dtype = outer_shape(shape_of(source), element_shape), element_type(scalar or dtype_of(source), element_shape)
+    return full(shape, source, dtype, device=_destination(device, [source]))
 
 
 def asarray(data: Any, dtype: Any = None, *, device: DeviceLike | None = None) -> Array:
     """Like `array`, but share the memory of an array that has the right type and that the device can use."""
-    source = source_of(data, _optional(dtype))
+    source, scalar, element_shape = _read(data, dtype)
     destination = _destination(device, [source])
-    if dtype is None or _has_type(source, as_dtype(dtype)):
+    if (scalar is None or _has_type(source, scalar)) and (shape_of(source) or not element_shape):
         if isinstance(source, View) and source.device is destination:
-            return data if isinstance(data, Array) else from_dlpack(data)
+            if isinstance(data, Array) and source.element_shape == element_shape:
+                return data
+            return grouped(source if isinstance(data, Array) else from_dlpack(data)._view, element_shape)
         if not isinstance(source, View) and destination.uses_host_memory and HostView(source).regular:
-            return Array(HostView(source.view()).on(destination))
-    return array(source, dtype, device=destination)
+            return grouped(HostView(source.view()).on(destination), element_shape)
+    return array(source, element_type(scalar or dtype_of(source), element_shape), device=destination)
+
+
+def _read(data: Any, dtype: Any) -> tuple[View | NDArray[Any], DType | None, tuple[int, ...]]:
+    """Return data's numbers, the type that they are to have if one is given, and the shape of the elements to make."""
+    scalar, element_shape = _parts(dtype)
+    return source_of(data, scalar), scalar, element_shape_of(data) if dtype is None else element_shape
 
 
 def _has_type(source: View | NDArray[Any], dtype: DType) -> bool:
@@ -114,7 +131,7 @@ def arange(
     else:
         values = np.arange(*bounds)
         natural = as_dtype(np.result_type(*bounds)) if any(isinstance(bound, np.generic) for bound in bounds) else f32
-    return array(values, _optional(dtype) or natural, device=device)
+    return array(values, natural if dtype is None else as_dtype(dtype), device=device)
 
 
 def concat(arrays: Iterable[Any], axis: int = 0, *, device: DeviceLike | None = None) -> Array:
@@ -123,12 +140,13 @@ def concat(arrays: Iterable[Any], axis: int = 0, *, device: DeviceLike | None = 
     sources = [source_of(item) for item in kept]
     if not sources:
         raise ValueError("concat() needs at least one array")
-    shapes = [shape_of(source) for source in sources]
+    element_shape = max(map(element_shape_of, kept), key=len)
+    shapes = [outer_shape(shape_of(source), element_shape) for source in sources]
     axis = np.lib.array_utils.normalize_axis_index(axis, len(shapes[0]))
     before, after = shapes[0][:axis], shapes[0][axis + 1 :]
     if any((len(shape), shape[:axis], shape[axis + 1 :]) != (len(shapes[0]), before, after) for shape in shapes):
         raise ValueError(f"arrays of shapes {', '.join(map(str, shapes))} cannot be joined along axis {axis}")
-    dtype = np.result_type(*(dtype_of(source).numpy_dtype for source in sources))
+    dtype = element_type(as_dtype(np.result_type(*(dtype_of(source).numpy_dtype for source in sources))), element_shape)
     length = sum(shape[axis] for shape in shapes)
     result = empty((*before, length, *after), dtype, device=_destination(device, sources))
     start = 0
@@ -139,7 +157,10 @@ def concat(arrays: Iterable[Any], axis: int = 0, *, device: DeviceLike | None = 
 
 
 def copyto(dst: Any, src: Any) -> None:
-    """Copy into any library's array from another, or from a scalar, broadcasting and converting as `astype` does."""
+    """Copy into any library's array from another, or from a scalar, broadcasting and converting as `astype` does.
+
+    Vectors or matrices are read from the source's last axes, or written to the destination's.
+    """
     adapter = adapter_of(dst)
     if adapter is None:
         raise TypeError(f"copyto() needs an array to copy into, not a {type(dst).__name__}")
@@ -147,7 +168,7 @@ def copyto(dst: Any, src: Any) -> None:
     dtype = dtype_of(target)
     source = source_of(src, dtype)
     if isinstance(target, View):
-        operations.assign(target, source)
+        store(target, source)
         return
     if not target.flags.writeable:
         raise ValueError("the array is read-only")
@@ -182,14 +203,15 @@ def array_from_ptr(
 
     A launch that touches it has finished when its call returns.
     """
-    address, layout = operator.index(ptr), layout_of(as_dtype(dtype), as_shape(shape))
+    scalar, element_shape = parts_of(as_element_type(dtype))
+    address, layout = operator.index(ptr), layout_of(scalar, (*as_shape(shape), *element_shape))
     if not 0 <= address <= 2**64 - 1 - layout.nbytes or (layout.size and not address):
         raise ValueError(f"{address:#x} is not an address")
-    return Array(adopt(device_or_default(device), address, layout, None, writable, unknown_peer))
+    return Array(adopt(device_or_default(device), address, layout, None, writable, unknown_peer).grouped(element_shape))
 
 
-def _optional(dtype: Any) -> DType | None:
-    return None if dtype is None else as_dtype(dtype)
+def _parts(dtype: Any) -> tuple[DType | None, tuple[int, ...]]:
+    return (None, ()) if dtype is None else parts_of(as_element_type(dtype))
 
 
 def _destination(device: DeviceLike | None, sources: Iterable[View | NDArray[Any]]) -> Device:

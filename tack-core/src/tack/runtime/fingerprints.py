@@ -12,16 +12,16 @@ import os
 import sys
 import types
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tack.frontend.captures import MISSING, Captures
+from tack.frontend.captures import MISSING, Captures, Path
 from tack.frontend.definition import Definition
+from tack.frontend.host_tensors import TensorType
 from tack.frontend.intrinsics import Intrinsic
 from tack.ir import DType, Target
-from tack.ir.signature import Argument, ConstantArgument, TupleArgument
-from tack.runtime.interop import is_a
+from tack.ir.signature import Argument, ConstantArgument, ObjectArgument, TupleArgument
 
 _PLAIN = (int, float, str, bytes, np.generic)
 _OPAQUE = "opaque"
@@ -47,16 +47,29 @@ def is_same(now: Any, before: Any) -> bool:
     if now is before:
         return True
     if type(now) is not type(before):
-        return False
+        return type(before) is AnyInstance and type(now) is before.kind
     if isinstance(now, tuple):
         return len(now) == len(before) and all(map(is_same, now, before))
     if isinstance(now, float | np.floating):
         return float(now).hex() == float(before).hex()  # Tells the zeros apart, and lets NaN equal itself.
-    return (isinstance(now, (*_PLAIN, types.MethodType)) or _is_tensor_type(now)) and bool(now == before)
+    return isinstance(now, (*_PLAIN, types.MethodType, TensorType)) and bool(now == before)
 
 
-def _is_tensor_type(value: object) -> bool:
-    return is_a(value, "tack.frontend.host_tensors", "TensorType")
+class AnyInstance(NamedTuple):
+    """Stands for a captured object of which only the class matters, and what was read from it."""
+
+    kind: type
+
+
+def loosened(captures: Captures) -> Captures:
+    """Let go of the arbitrary objects found in arguments, which a variant must not keep alive or insist on."""
+    holders = {path[:-1] for path in captures}
+
+    def is_loose(path: Path, value: Any) -> bool:
+        is_plain_object = not isinstance(value, type) and (path in holders or not callable(value))
+        return path[0].kind == "argument" and is_plain_object and of_value(value)[0] == _OPAQUE
+
+    return {path: AnyInstance(type(value)) if is_loose(path, value) else value for path, value in captures.items()}
 
 
 def of_value(value: Any) -> list[Any]:
@@ -68,7 +81,7 @@ def of_value(value: Any) -> list[Any]:
         return [kind, getattr(value, "_fields", None), *map(of_value, value)]
     if isinstance(value, _PLAIN):
         return [kind, repr(value.tobytes()) if isinstance(value, np.generic) else _plain_text(value)]
-    if value is None or isinstance(value, DType | np.dtype | Intrinsic) or _is_tensor_type(value):
+    if value is None or isinstance(value, DType | np.dtype | Intrinsic | TensorType):
         return [kind, repr(value)]
     if isinstance(value, Definition):
         return [kind, of_definition(value)]
@@ -120,8 +133,9 @@ def of_captures(captures: Captures) -> list[Any] | None:
 
 def of_argument(argument: Argument) -> Any:
     """Describe one argument of a signature."""
-    if isinstance(argument, TupleArgument):
-        return [argument.fields, *map(of_argument, argument.items)]
+    if isinstance(argument, TupleArgument | ObjectArgument):
+        form = "object" if isinstance(argument, ObjectArgument) else "tensor" if argument.is_tensor else "tuple"
+        return [form, argument.fields, *map(of_argument, argument.items)]
     return {"constant": of_value(argument.value)} if isinstance(argument, ConstantArgument) else _as_json(argument)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from tack.ir import Target, to_text
 from tack.plugin.discovery import open_backend, setup_lock
 from tack.runtime import devices
+from tack.runtime.entrance import Entrance
 from tack.runtime.kernel import Kernel, describe
-from tack.runtime.warm import Entrance
 
 MODES = ("ir", "source", "optimized", "binary", "report")
 

@@ -9,15 +9,17 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, overload
 
 from tack.frontend.definition import Definition
+from tack.frontend.marks import is_device_object
 from tack.ir import CompileError, Target
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP, MOST_WORKGROUP
 from tack.plugin.discovery import setup_lock
 from tack.runtime import staging
-from tack.runtime.arguments import Call, Guard
+from tack.runtime.arguments import Call
 from tack.runtime.build import build
+from tack.runtime.entrance import Entrance, parameter_names
 from tack.runtime.settings import Counters, counters
 from tack.runtime.variant import Variant
-from tack.runtime.warm import Entrance, WarmCheck, can_be_warm, parameter_names
+from tack.runtime.warm import WarmCheck, situation_of
 
 #: How many variants a kernel keeps loaded, and how many warm checks a call tries before it takes the general path.
 MOST_VARIANTS, MOST_ROUTES = 128, 8
@@ -29,7 +31,7 @@ class _Route(NamedTuple):
     """One warm check, as the function that a call enters first and as one that may be tried after it."""
 
     variant: Variant
-    guards: tuple[Guard, ...]
+    situation: object
     first: Callable[..., Any]
     later: Callable[..., Any]
 
@@ -80,6 +82,9 @@ class Kernel(Definition):
                     return result
         call = describe(self, arguments)
         variant = self._variant(call)
+        if call.is_divided:
+            call.choose_device(variant.idle)
+            variant = variant if variant.device is call.device else self._variant(call)
         self._make_warm(variant, call)
         return staging.run(variant, call)
 
@@ -112,10 +117,10 @@ class Kernel(Definition):
             del self._variants[key]
 
     def _make_warm(self, variant: Variant, call: Call) -> None:
-        known = any(route.variant is variant and route.guards == call.guards for route in self._routes)
-        if not known and can_be_warm(variant, call.guards):
-            check = WarmCheck(self, variant, call, self._counters)
-            route = _Route(variant, call.guards, check.public(self._dispatch), check.positional(_unrecognized))
+        situation = situation_of(variant, call)
+        if situation and not any(route.variant is variant and route.situation == situation for route in self._routes):
+            check = WarmCheck(self, variant, situation, self._counters)
+            route = _Route(variant, situation, check.public(self._dispatch), check.positional(_unrecognized))
             self._routes = (route, *self._routes[: MOST_ROUTES - 1])
             self.__call__ = route.first
 
@@ -141,7 +146,8 @@ def describe(kernel: Kernel, arguments: Sequence[Any], target: Target | None = N
 
 
 def _is_receiver(value: object, kernel: Kernel) -> bool:
-    if "." not in kernel.py_func.__qualname__ or isinstance(value, tuple):
+    """Tell whether a value is the `self` of a method, and one that compiles in for want of a device class."""
+    if "." not in kernel.py_func.__qualname__ or isinstance(value, tuple) or is_device_object(value):
         return False
     return any(vars(owner).get(kernel.__name__) is kernel for owner in type(value).__mro__)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tack.ir import DType
+from tack.ir import DType, as_dtype
 from tack.ir.signature import SMALL, ArrayArgument
 
 # One object for each set of facts, so that a warm check compares them by identity.
@@ -22,7 +22,7 @@ class Layout:
     Strides that move to no other element are made canonical, so views of the same elements have equal strides.
     """
 
-    __slots__ = ("contiguous", "dtype", "high", "low", "shape", "size", "steps", "strides", "variants", "whole_steps")
+    __slots__ = ("_facts", "contiguous", "dtype", "high", "low", "shape", "size", "steps", "strides", "whole_steps")
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...] | None) -> None:
         itemsize = dtype.itemsize
@@ -40,16 +40,14 @@ class Layout:
         #: The offsets of the lowest byte, and of the byte after the highest.
         self.low = sum(reach for reach in reaches if reach < 0) if self.size else 0
         self.high = sum(reach for reach in reaches if reach > 0) + itemsize if self.size else 0
-        #: What a variant knows of such an array: when it is not aligned, and when it is.
-        self.variants = self._facts(aligned=False), self._facts(aligned=True)
-
-    def _facts(self, aligned: bool) -> ArrayArgument:
         unit_axes = [axis for axis, step in enumerate(self.steps) if step == 1 and not self.contiguous]
         distance = (self.high - self.low) // self.dtype.itemsize - 1
         small = max(self.size, distance, *self.shape) <= SMALL
-        return _array_argument(
-            self.dtype, len(self.shape), self.contiguous, max(unit_axes, default=None), small, aligned
-        )
+        self._facts = dtype, len(shape), self.contiguous, max(unit_axes, default=None), small
+
+    def facts(self, aligned: bool, element_shape: tuple[int, ...] = ()) -> ArrayArgument:
+        """Return what a variant knows of an array with this layout."""
+        return _array_argument(*self._facts, aligned, None, element_shape)
 
     @property
     def nbytes(self) -> int:
@@ -119,3 +117,13 @@ def overlaps_itself(layout: Layout) -> bool:
         if share_elements(first, others, stride):
             return True
     return False
+
+
+def repeats_elements(array: NDArray[Any]) -> bool:
+    """Like `overlaps_itself`, for a NumPy array."""
+    return _repeats_elements(array.dtype, array.shape, array.strides)
+
+
+@functools.lru_cache(maxsize=1024)
+def _repeats_elements(dtype: np.dtype[Any], shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    return overlaps_itself(layout_of(as_dtype(dtype), shape, strides))

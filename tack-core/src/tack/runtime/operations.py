@@ -45,12 +45,17 @@ def duplicate(view: View, dtype: DType | None = None) -> View:
     return result
 
 
+def require_writable(view: View) -> None:
+    """Raise ValueError unless each element of a view can be given a value of its own."""
+    if not view.writable:
+        raise ValueError("the array is read-only")
+    if overlaps_itself(view.layout):
+        raise ValueError("the array cannot be written, since its elements overlap each other")
+
+
 def assign(target: View, source: View | NDArray[Any]) -> None:
     """Copy elements into a view from anywhere, broadcasting and converting them. The two may overlap."""
-    if not target.writable:
-        raise ValueError("the array is read-only")
-    if overlaps_itself(target.layout):
-        raise ValueError("the array cannot be written, since its elements overlap each other")
+    require_writable(target)
     if not isinstance(source, View):
         _assign_from_host(target, converted(source, target.layout.dtype))
     elif source.device is target.device:

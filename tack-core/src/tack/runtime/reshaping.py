@@ -27,13 +27,17 @@ def as_shape(shape: Any, unknown: int | None = None) -> tuple[int, ...]:
     return extents
 
 
-def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
-    """Apply integers, slices, None and an ellipsis. Return the new layout, and how many bytes further on it starts."""
+def indexed(layout: Layout, index: Any, kept: int = 0) -> tuple[Layout, int]:
+    """Apply integers, slices, None and an ellipsis. Return the new layout, and how many bytes further on it starts.
+
+    The last `kept` axes are out of the index's reach.
+    """
     shape: list[int] = []
     strides: list[int] = []
     shift = 0
     axes = enumerate(zip(layout.shape, layout.strides, strict=True))
-    for item in _one_item_per_axis(index if isinstance(index, tuple) else (index,), len(layout.shape)):
+    items = _one_item_per_axis(index if isinstance(index, tuple) else (index,), len(layout.shape) - kept)
+    for item in (*items, *[slice(None)] * kept):
         if item is None:
             shape.append(1)
             strides.append(0)
@@ -71,8 +75,6 @@ def _position(item: Any, axis: int, extent: int) -> int:
 
 def reshaped(layout: Layout, shape: tuple[int, ...]) -> Layout | None:
     """Return the layout of the same elements in another shape, or None if strides cannot express it."""
-    if math.prod(shape) != layout.size:
-        raise ValueError(f"an array of shape {layout.shape} cannot take the shape {shape}")
     if layout.contiguous:
         return layout_of(layout.dtype, shape)
     [runs] = collapsed([layout])

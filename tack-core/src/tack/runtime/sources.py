@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tack.frontend.host_tensors import HostTensor
 from tack.ir import DType, as_dtype, f32, i32, i64, u64
-from tack.runtime.interop import adapter_of
+from tack.runtime.elements import is_tensor
+from tack.runtime.interop import ADAPTERS, adapter_of
 from tack.runtime.view import View
 
 
 def source_of(data: Any, dtype: DType | None = None) -> View | NDArray[Any]:
     """Return data's elements, with no copy if it is an array. Only Python's numbers are converted to `dtype`."""
     adapter = adapter_of(data)
-    if adapter:
+    if adapter and not _is_untyped(data):
         return adapter(data)
     kinds = _leaf_types(data)
+    if adapter:
+        data = data.tolist()
     if not kinds <= {bool, int, float}:
         return np.asarray(data)
     if dtype is None and kinds != {bool}:
@@ -25,7 +29,22 @@ def source_of(data: Any, dtype: DType | None = None) -> View | NDArray[Any]:
     return np.array(data, dtype and dtype.numpy_dtype)
 
 
+def element_shape_of(data: Any) -> tuple[int, ...]:
+    """Return the shape of the vectors or matrices in an array or in nested sequences, or () if it holds scalars."""
+    if isinstance(data, list | tuple):
+        return data[0].shape if data and isinstance(data[0], HostTensor) else element_shape_of(data[0]) if data else ()
+    view = ADAPTERS[type(data)](data) if type(data) in ADAPTERS else None
+    return view.element_shape if isinstance(view, View) else ()
+
+
+def _is_untyped(data: object) -> bool:
+    """Tell whether data is a vector or a matrix of Python's own numbers."""
+    return is_tensor(data) and data.compiled_form[0] is None
+
+
 def _leaf_types(data: Any) -> set[type]:
+    if _is_untyped(data):
+        return {float if data.dtype.kind == "f" else int}
     if not isinstance(data, list | tuple | range):
         return {type(data)}
     kinds = set(map(type, data))

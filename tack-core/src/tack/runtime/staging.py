@@ -15,12 +15,13 @@ from tack.runtime.view import AnyView, HostView, View, allocate
 
 def run(variant: Variant, call: Call) -> Any:
     """Run a call, and return the kernel's result. Nothing is written unless every check before the launch passes."""
-    arrays = _distinct_arrays(variant, call)
+    needed = _distinct_arrays(variant, call)
+    arrays = {leaf: view for leaf, view in needed.items() if leaf not in variant.idle}
     for leaf in variant.written:
         _check_written(leaf, arrays, call)
     leaves = list(call.leaves)
     copies: dict[int, View] = {}
-    for leaf, view in arrays.items():
+    for leaf, view in needed.items():
         layout = call.placement(view) if isinstance(view, HostView) else None
         if layout is None:
             leaves[leaf] = view
@@ -44,9 +45,10 @@ def run(variant: Variant, call: Call) -> Any:
 
 
 def _distinct_arrays(variant: Variant, call: Call) -> dict[int, AnyView]:
-    """Return the arrays by leaf. A view that was passed twice is one array, and is writable if either argument is."""
+    """Return the needed arrays by leaf. A view that was passed twice is one array, and is writable if either is."""
     arrays: dict[int, AnyView] = {}
-    for leaf, described in enumerate(variant.leaves):
+    for leaf in variant.needed:
+        described = variant.leaves[leaf]
         if isinstance(described, ArrayArgument):
             first = leaf if described.same_as is None else described.same_as
             if first not in arrays or not arrays[first].writable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -12,12 +13,14 @@ import numpy as np
 from tack.emit.python.loading import load_host
 from tack.frontend.captures import resolve
 from tack.frontend.definition import Definition
-from tack.ir.signature import Leaf, ScalarArgument
+from tack.frontend.host_tensors import HostTensor
+from tack.ir.signature import ArrayArgument, Leaf, ScalarArgument
 from tack.plugin import Entry, Launcher, Parameter
 from tack.plugin.discovery import open_backend
-from tack.runtime.arguments import Call, python_type
+from tack.runtime.arguments import Call
 from tack.runtime.build import Compiled
-from tack.runtime.fingerprints import is_same
+from tack.runtime.fingerprints import is_same, loosened
+from tack.runtime.reading import python_type
 from tack.runtime.reporting import Journal, with_journal
 from tack.runtime.workspace import Workspace
 
@@ -25,15 +28,21 @@ from tack.runtime.workspace import Workspace
 class Variant:
     """The functions by which the host runs one variant of a kernel.
 
-    `check`, `overwrites` and `main` take what `values` gives. `fast`, if there is one, takes the leaves themselves.
+    `check`, `overwrites` and `main` take what `values` gives. `fast`, if there is one, takes the `needed` leaves.
     """
 
     def __init__(self, compiled: Compiled, call: Call) -> None:
         self.manifest = manifest = compiled.manifest
-        self.captures = compiled.captures
+        self.captures = loosened(compiled.captures)
         self.device = device = call.device
         self.leaves: Sequence[Leaf] = call.signature.leaves
         self.written = [leaf for leaf, usage in manifest.usage.items() if usage.written]
+        #: The arrays of objects whose elements the kernel never touches. They may be anywhere, and overlap anything.
+        self.idle = self._arrays_apart_from(call.held, manifest.usage)
+        passed = [parameter.source.leaf for parameter in manifest.main.parameters if parameter.source]
+        unneeded = self._arrays_apart_from(self.idle, passed)
+        #: The leaves of which a launch needs anything, if only a length.
+        self.needed = [leaf for leaf in range(len(self.leaves)) if leaf not in unneeded]
         self.reports_errors = any(message.error for message in manifest.messages)
         for file, line, text in manifest.warnings:
             warnings.warn_explicit(text, UserWarning, file, line)
@@ -44,12 +53,27 @@ class Variant:
         host = load_host(manifest.host, launchers, workspace.scratch, workspace.fetch)
         self.check, self.overwrites = host.check, host.overwrites
         self.main = self._reporting_main(host.main or self._launcher(manifest.main))
-        self.fast = self._fast_call()
+        self.fast = self._fast_call(guards_writes=True)
         names = [f"leaf{number}" for number in range(len(self.leaves))]
         #: Takes the leaves, which are Python numbers and views.
         self.values = _function(names, _tuple(self.value_sources(names)))
         #: Takes `main`'s results, and gives the kernel's.
         self.returned = _function(["results"], self.returned_source("results"))
+
+    @functools.cached_property
+    def unguarded(self) -> Launcher | None:
+        """Like `fast`, but it leaves to its caller whether the written arrays may be written."""
+        return self._fast_call(guards_writes=False)
+
+    def _arrays_apart_from(self, candidates: set[int], used: Iterable[int]) -> set[int]:
+        """Return the candidates that are arrays, and not the same view as a used leaf or one that is no candidate."""
+        firsts = {
+            leaf: leaf if described.same_as is None else described.same_as
+            for leaf, described in enumerate(self.leaves)
+            if isinstance(described, ArrayArgument)
+        }
+        taken = {*used, *(first for leaf, first in firsts.items() if leaf not in candidates)}
+        return {leaf for leaf, first in firsts.items() if first not in taken}
 
     def holds(self, definition: Definition, arguments: Sequence[Any]) -> bool:
         """Tell whether all that lowering read from the Python program is still as it was."""
@@ -90,22 +114,39 @@ class Variant:
 
         return with_journal(run, self.device, self.manifest.messages)
 
-    def _fast_call(self) -> Launcher | None:
+    def _fast_call(self, guards_writes: bool) -> Launcher | None:
         device, manifest = self.device, self.manifest
         if not (device.target.runs_main and device.uses_host_memory and self._backend.allows_fast_calls):
             return None
+        positions = {leaf: position for position, leaf in enumerate(self.needed)}
+        parameters = tuple(_moved(parameter, positions, guards_writes) for parameter in manifest.main.parameters)
         fast: Launcher | None = self._backend.hook.tack_fast_call(
-            device=device, binary=self._binary, entry=manifest.main, leaves=self.leaves
+            device=device,
+            binary=self._binary,
+            entry=dataclasses.replace(manifest.main, parameters=parameters),
+            leaves=[_moved_leaf(self.leaves[leaf], positions) for leaf in self.needed],
         )
         if fast is None or not manifest.messages:
             return fast
         return with_journal(lambda journal, leaves: fast(*leaves, journal.view.host), device, manifest.messages)
 
 
+def _moved(parameter: Parameter, positions: dict[int, int], guards_writes: bool) -> Parameter:
+    source = parameter.source
+    if source is None or source.field == "journal":
+        return parameter
+    moved = source._replace(leaf=positions[source.leaf])
+    return dataclasses.replace(parameter, source=moved, written=parameter.written and guards_writes)
+
+
+def _moved_leaf(leaf: Leaf, positions: dict[int, int]) -> Leaf:
+    if isinstance(leaf, ArrayArgument) and leaf.same_as is not None:
+        return dataclasses.replace(leaf, same_as=positions[leaf.same_as])
+    return leaf
+
+
 def as_tensor(components: Sequence[Any]) -> Any:
     """Make the vector or matrix that a kernel returns."""
-    from tack.frontend.host_tensors import HostTensor
-
     return np.array(components).view(HostTensor)
 
 

@@ -23,10 +23,13 @@ def unknown_peer(device: Device) -> None:
 
 
 class View:
-    """Elements in a device's buffer. It never changes, so all that a launch needs of it is computed once."""
+    """Elements in a device's buffer. It never changes, so all that a launch needs of it is computed once.
+
+    If the elements are vectors or matrices, the layout is that of their components, and ends with `element_shape`.
+    """
 
     __slots__ = (
-        *("address", "argument", "buffer", "device", "end", "host", "layout"),
+        *("address", "argument", "buffer", "device", "element_shape", "end", "host", "layout"),
         *("peer", "pointer", "start", "writable"),
     )
 
@@ -38,16 +41,18 @@ class View:
         layout: Layout,
         writable: bool = True,
         peer: Peer | None = None,
+        element_shape: tuple[int, ...] = (),
     ) -> None:
         self.device = device
         self.buffer = buffer
         self.layout = layout
         self.writable = writable
         self.peer = peer
+        self.element_shape = element_shape
         self.address = address = buffer.address + offset
         self.start, self.end = address + layout.low, address + layout.high
         self.pointer = buffer.pointer(offset)
-        self.argument = layout.variants[device.target.grid is not None and not address % ALIGNMENT]
+        self.argument = layout.facts(device.target.grid is not None and not address % ALIGNMENT, element_shape)
         #: The same elements as a NumPy array, if the device uses host memory.
         self.host: Any = numpy_over(layout, address, writable, buffer) if device.uses_host_memory else None
 
@@ -56,10 +61,14 @@ class View:
         """Where in the buffer the element whose indices are all 0 lies."""
         return self.address - self.buffer.address
 
-    def rearranged(self, layout: Layout, shift: int = 0) -> View:
+    def rearranged(self, layout: Layout, shift: int = 0, element_shape: tuple[int, ...] = ()) -> View:
         """Return another view of the same memory, which starts `shift` bytes further on."""
         offset = self.offset + (shift if layout.size else 0)
-        return View(self.device, self.buffer, offset, layout, self.writable, self.peer)
+        return View(self.device, self.buffer, offset, layout, self.writable, self.peer, element_shape)
+
+    def grouped(self, element_shape: tuple[int, ...]) -> View:
+        """Return the same numbers as vectors or matrices of a shape, or for an empty shape as scalars."""
+        return self if element_shape == self.element_shape else self.rearranged(self.layout, 0, element_shape)
 
 
 class HostView:
@@ -68,7 +77,9 @@ class HostView:
     A device that uses host memory launches on a regular one as it would on a `View`.
     """
 
-    __slots__ = ("address", "host", "layout", "pointer", "regular", "writable")
+    __slots__ = ("address", "end", "host", "layout", "pointer", "regular", "start", "writable")
+    device = None
+    element_shape = ()
     peer = staticmethod(unknown_peer)
 
     def __init__(self, array: NDArray[Any]) -> None:
@@ -79,6 +90,7 @@ class HostView:
         self.address: int
         self.address, read_only = array.__array_interface__["data"]
         self.pointer = self.address
+        self.start, self.end = self.address + self.layout.low, self.address + self.layout.high
         self.writable = not read_only
         #: Whether compiled code can use it where it lies: aligned to its elements, and in this machine's byte order.
         self.regular = native and self.layout.whole_steps and not self.address % dtype.itemsize
