@@ -121,9 +121,10 @@ def test_each_form_of_update_gets_its_protection(statement, expected):
 
 
 @pytest.mark.parametrize("statement", FORMS)
-def test_protected_updates_give_pythons_result(statement):
+def test_protected_updates_give_pythons_result(statement, device):
     assert_as_python(
         lines(f"for i in range(len(keys)): {statement}"),
+        device,
         keys=np.arange(12, dtype=np.int32) % 5,
         bins=np.arange(8, dtype=np.int32) * 3 - 6,
         a=np.arange(64, dtype=np.float32),
@@ -132,6 +133,13 @@ def test_protected_updates_give_pythons_result(statement):
         wide=np.arange(12) * 0.5,
         flags=np.arange(8) % 2 == 0,
     )
+
+
+@pytest.mark.device("cpu")
+@pytest.mark.parametrize("statement", ["bins[keys[i]] += 1.0", "bins[keys[i]] += 1; bins[keys[i] + 2] ^= i"])
+def test_threads_lose_no_update(statement):
+    keys = np.arange(100_001, dtype=np.int32) % 2
+    assert_as_python(lines(f"for i in range(len(keys)): {statement}"), "cpu", keys=keys)
 
 
 @pytest.mark.quick
