@@ -126,12 +126,29 @@ def test_an_old_driver_says_what_to_do():
     assert "(no driver): the NVIDIA driver supports CUDA 11" in output and "Update the driver" in output
 
 
-@pytest.mark.parametrize("suite", ["tests/gpu", "tests/conformance"])
-def test_over_the_stand_in_driver(suite):
-    """NVRTC compiles every kernel of the suite, which then runs as host C++ under the backend's real runtime."""
-    status, output = python(
-        *("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "cuda", suite),
-        TACK_TEST_DEVICES="cuda",
-        PYTEST_PLUGINS="cuda_stand_in",
-    )
+@pytest.mark.stand_in
+def test_the_runtime_over_the_stand_in_driver():
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/gpu", "tests/runtime/test_textures.py"]
+    status, output = python(*command, TACK_TEST_DEVICES="cuda", PYTEST_PLUGINS="cuda_stand_in")
     assert status == 0, output[-8000:]
+
+
+# Debug mode changes the IR and not how it is spelt, so a sample of it is enough here. On a GPU all of it runs.
+CONFORMANCE = """
+import sys, cuda_stand_in, tack
+from tack import conformance
+
+for number, case in enumerate(conformance.cases(shard=(int(sys.argv[1]), int(sys.argv[2])))):
+    for debug in case.modes if number % 8 == 0 else case.modes[:1]:
+        print(case.name, "debug" if debug else "plain", end=" ", flush=True)
+        print(conformance.check(case, tack.device("cuda"), debug))
+"""
+SHARDS = 4
+
+
+@pytest.mark.stand_in
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_conformance_over_the_stand_in_driver(shard):
+    """NVRTC compiles every kernel of the suite, which then runs as host C++ under the backend's real runtime."""
+    status, output = python("-c", CONFORMANCE, str(shard), str(SHARDS))
+    assert status == 0 and " passed" in output and " refused" not in output, output[-4000:]

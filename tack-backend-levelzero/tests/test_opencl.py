@@ -51,6 +51,12 @@ def test_inexact_division_is_never_used():
     assert not inexact.has("div", tack.f32) and not inexact.has("sqrt", tack.f32)
 
 
+def test_nvidias_own_instruction_adds_floats():
+    limits = {"group_size": 256, "shared_bytes": 32768, "resident_threads": 4096}
+    source = source_for(make_target(extensions=(), exact_division=True, takes_ptx=True, **limits), np.float32)
+    assert "atom.shared.add.f32" in source and "atom.global.add.f32" in source and "cmpxchg" not in source
+
+
 @pytest.mark.device("opencl")
 def test_an_unknown_architecture_or_option_is_refused():
     with pytest.raises(ValueError, match="unknown opencl architecture 'pvc'"):

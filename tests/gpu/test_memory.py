@@ -89,6 +89,8 @@ def device_bytes(gpu, is_hardware):
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="it reads Linux's account of memory")
 def test_alone_100_000_launches_on_dropped_arrays_leave_memory_flat(gpu, is_hardware):
+    """Without a GPU a launch is slow, so there a fifth of them stand for the rest."""
+    share = 1 if is_hardware else 5
     x = tack.ones(64)
 
     def after(launches):
@@ -98,8 +100,8 @@ def test_alone_100_000_launches_on_dropped_arrays_leave_memory_flat(gpu, is_hard
         assert out[:64].numpy().tolist() == [2] * 64
         return host_bytes(), device_bytes(gpu, is_hardware)
 
-    (host_before, device_before), (host_after, device_after) = after(5000), after(100_000)
-    assert host_after - host_before < 4 * MEBIBYTE
+    (host_before, device_before), (host_after, device_after) = after(3000), after(100_000 // share)
+    assert host_after - host_before < 4 * MEBIBYTE / share
     assert device_after - device_before < 4 * MEBIBYTE
 
 

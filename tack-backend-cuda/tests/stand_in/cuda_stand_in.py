@@ -18,7 +18,7 @@ from tack_backend_cuda import compiler
 HERE = Path(__file__).parent
 COMPILE = ["g++", "-std=c++17", "-shared", "-fPIC", "-w", "-pipe"]
 KERNEL_OPTIONS = [
-    "-O1",
+    "-O0",
     "-ffp-contract=off",
     "-fno-strict-aliasing",
     "-fno-gnu-unique",

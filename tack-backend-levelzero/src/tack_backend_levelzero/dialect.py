@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from tack.emit.dialect import Dialect
 from tack.emit.spellings import (
     COMMON_SPELLINGS,
@@ -51,9 +49,9 @@ _EXACT_FUNCTIONS = (
 )
 # The specification holds these within the op table's bounds. It allows more for tan, atan, atan2, tanh, atanh, pow and
 # lgamma, so those are Tack's own.
-_ACCURATE_FUNCTIONS = (
-    "exp exp2 expm1 log log2 log10 log1p cbrt hypot sin cos asin acos sinh cosh asinh acosh erf erfc gamma"
-)
+_ACCURATE_FUNCTIONS = "exp2 expm1 log log2 log10 log1p cbrt hypot sin cos asin acos asinh acosh erf erfc"
+# These should be within the bounds too, but PoCL's overflow early in f64, and its gamma loses the sign of a zero.
+_DOUBTFUL_FUNCTIONS = "exp sinh cosh gamma"
 
 _ATOMIC_NAMES = {"add": "add", "min": "min", "max": "max", "and": "and", "or": "or", "xor": "xor", "exchange": "xchg"}
 _ATOMICS: Spellings = {
@@ -94,6 +92,7 @@ DIALECT = Dialect(
         **_GRID,
         **library_rows(_EXACT_FUNCTIONS),
         **library_rows(_ACCURATE_FUNCTIONS),
+        **{f"{code}:f32": f"{code}($a)" for code in ("exp", "sinh", "cosh")},
         "sample": "read_imagef($a, tack_sampler, (float4)($b, $c, $d, 0.0f)).x",
     },
     entry_header="__kernel __attribute__((reqd_work_group_size($x, $y, $z))) void $symbol($parameters)",
@@ -116,14 +115,15 @@ def _ptx_atomic_add(dtype: str, register: str) -> Helper:
     return Helper(f'$T old;\nasm volatile("{instruction}" : {operands} : "memory");\nreturn old;')
 
 
-NVIDIA_DIALECT = replace(
-    DIALECT,
-    spellings={
-        **DIALECT.spellings,
-        # Driver 580 can compile `b + (-a >> k)` as `b - (a >> k)`.
-        **SHIFT_OF_MAGNITUDE,
-        # OpenCL has no atomic addition of floats, and a loop of swaps is 40 times slower than the instruction.
-        "atomic.add:f32": _ptx_atomic_add("f32", "f"),
-        "atomic.add:f64": _ptx_atomic_add("f64", "d"),
-    },
-)
+#: What to add for NVIDIA's driver.
+NVIDIA_SPELLINGS: Spellings = {
+    **library_rows(_DOUBTFUL_FUNCTIONS),
+    # Driver 580 can compile `b + (-a >> k)` as `b - (a >> k)`.
+    **SHIFT_OF_MAGNITUDE,
+    # OpenCL has no atomic addition of floats, and a loop of swaps is 40 times slower than the instruction.
+    "atomic.add:f32": _ptx_atomic_add("f32", "f"),
+    "atomic.add:f64": _ptx_atomic_add("f64", "d"),
+}
+
+#: For a device that only approximates these in f32. In f64 they are exact, and rounding that again does no harm.
+THROUGH_F64: Spellings = {"div:f32": "(float)((double)$a / (double)$b)", "sqrt:f32": "(float)sqrt((double)$a)"}

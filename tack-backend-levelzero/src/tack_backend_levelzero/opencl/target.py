@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from tack.emit.dialect import Dialect
 from tack.ir import SCALARS, Grid, Target, f64
-from tack_backend_levelzero.dialect import DIALECT, LONG_ATOMICS, NVIDIA_DIALECT
+from tack_backend_levelzero.dialect import DIALECT, LONG_ATOMICS, NVIDIA_SPELLINGS, THROUGH_F64
 
 _ARCHITECTURE = "1.2"
 _MOST_GROUP_SIZE = 1024
@@ -31,7 +32,8 @@ def make_target(
     with atomic addition of f64.
     """
     options = {"exact_division": exact_division, "takes_ptx": takes_ptx}
-    faulty = set() if exact_division else {"div:f32", "sqrt:f32"}
+    has_f64 = "cl_khr_fp64" in extensions
+    faulty = set() if exact_division or has_f64 else {"div:f32", "sqrt:f32"}
     if not has_images:
         faulty.add("sample")
     if not all(extension in extensions for extension in LONG_ATOMICS):
@@ -47,7 +49,7 @@ def make_target(
         _ARCHITECTURE,
         native=dialect_for(options).native,
         faulty=frozenset(faulty),
-        dtypes=tuple(dtype for dtype in SCALARS if dtype is not f64 or "cl_khr_fp64" in extensions),
+        dtypes=tuple(dtype for dtype in SCALARS if dtype is not f64 or has_f64),
         grid=grid,
         narrow_offsets=True,
         options=options,
@@ -56,7 +58,12 @@ def make_target(
 
 def dialect_for(options: Mapping[str, Any]) -> Dialect:
     """Return the dialect that a target's options call for."""
-    return NVIDIA_DIALECT if options["takes_ptx"] else DIALECT
+    spellings = dict(DIALECT.spellings)
+    if options["takes_ptx"]:
+        spellings.update(NVIDIA_SPELLINGS)
+    if not options["exact_division"]:
+        spellings.update(THROUGH_F64)
+    return replace(DIALECT, spellings=spellings)
 
 
 def named_target(architecture: str | None) -> Target:
