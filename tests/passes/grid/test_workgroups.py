@@ -70,3 +70,32 @@ def test_a_group_that_the_device_cannot_hold_is_refused():
             tack.kernel(fill, workgroup=32)(np.zeros(5))
         with pytest.raises(tack.UnsupportedError, match=r"(?s)needs 800 bytes.*has 512.*tack.shared"):
             tack.kernel(fill, workgroup=16)(np.zeros(5))
+
+
+@pytest.mark.parametrize("debug", [False, True])
+@pytest.mark.parametrize("conditional", [False, True])
+def test_threads_part_again_after_their_last_barrier(device, whole_numbers, debug, conditional):
+    @tack.kernel(workgroup=8)
+    def tree_sum(x, keys, first_stride, out):
+        for i in range(len(x)):
+            tile, place = tack.shared(tack.f32, 8), tack.thread_id()
+            tile[place] = x[keys[i]]
+            stride = first_stride
+            if not conditional or stride > 0:
+                tack.barrier()
+                while stride > 0:
+                    if place < stride and place + stride < tack.group_size():
+                        tile[place] += tile[place + stride]
+                    tack.barrier()
+                    stride //= 2
+            if place == 0:
+                out[0] += tile[0]
+
+    x, out, was_debug = whole_numbers(45), np.zeros(1, np.float32), tack.get_debug()
+    tack.set_debug(debug)
+    try:
+        with device:
+            tree_sum(x, np.arange(45), 4, out)
+    finally:
+        tack.set_debug(was_debug)
+    assert out[0] == x.sum()

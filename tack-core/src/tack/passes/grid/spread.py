@@ -68,8 +68,9 @@ class SpreadStage:
         with self._geometry.iterations(builder, thread.mapped(reversed(stage.counts)), placing) as indices:
             thread.values.update(zip(reversed(stage.indices), indices, strict=True))
             thread.inline(stage.body.ops)
-            if stage.shared_arrays and self._geometry.most_groups:
-                # The group's next iteration writes the same arrays.
+            if stage.shared_arrays or any(stage.find("barrier")):
+                # The group's next iteration writes the same arrays. And without this, PoCL sends every thread the way
+                # that the first one takes through the branches after a conditional barrier.
                 builder.emit("barrier")
         if thread.bins:
             builder.emit("barrier")
