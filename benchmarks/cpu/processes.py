@@ -1,11 +1,15 @@
 """What only a fresh process can show: the time to a first result, and the memory that a call takes."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import tack
+import tack_backend_cpu
 
 _FIRST_RESULT = """
 import numpy as np
@@ -53,6 +57,9 @@ print(before, peak() - before)
 
 def start_up_times(names, rounds):
     """Return the least seconds from process start to a checked result, by contender: cold, and with its disk cache."""
+    # pip has done this for the peers, and does it for Tack too unless the install is editable.
+    for package in (tack, tack_backend_cpu):
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
     times = {name: ([], []) for name in names}
     for _ in range(rounds):
         for name in names:
