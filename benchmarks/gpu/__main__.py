@@ -33,7 +33,7 @@ def _options():
     parser.add_argument("--all", action="store_true", help="run every case")
     parser.add_argument("--devices", nargs="+", default=["cuda", "opencl"], help="Tack's devices")
     parser.add_argument("--no-peers", action="store_true", help="run Tack alone")
-    parser.add_argument("--rounds", type=int, default=9, help="turns for each contender")
+    parser.add_argument("--rounds", type=int, default=7, help="turns for each contender")
     parser.add_argument("--shrink", type=int, default=1, help="divide the sizes by this, for a small device")
     options = parser.parse_args()
     if unknown := set(options.cases).difference(WORKLOADS, OTHERS):
@@ -83,10 +83,12 @@ def main():
 
     times, all_right = {}, True
     for name in (*WORKLOADS, *OTHERS) if options.all else options.cases or WORKLOADS:
-        print(f"Measuring {name}", flush=True)
         contenders, right = _checked_contenders(make_case(name, options.shrink), makers)
         times[name] = measure(contenders, options.rounds)
         all_right = all_right and right
+        print(
+            f"{name}: " + ", ".join(f"{who} {seconds * 1e3:.4g} ms" for who, seconds in times[name].items()), flush=True
+        )
     print(report.times_table(times), report.targets_table(times), sep="\n\n")
     return 0 if all_right else 1
 

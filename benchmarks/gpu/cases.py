@@ -14,6 +14,7 @@ OTHERS = tuple(others.KERNELS)
 LAUNCH_SIZE = 1024
 #: Rows or bodies that are checked, for the kernels that NumPy would take minutes over.
 SAMPLES = 24
+CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,15 @@ def _sample(length, count=SAMPLES):
 
 
 def _agrees(actual, expected, tolerance=1e-4):
-    scale = np.abs(expected).mean() if expected.dtype.kind == "f" else 0
-    wrong = ~(np.abs(actual - expected) <= tolerance * (np.abs(expected) + scale)) if scale else actual != expected
-    assert not wrong.any(), f"{wrong.sum()} of {wrong.size} elements are wrong"
+    assert actual.shape == expected.shape, f"the shape is {actual.shape}, not {expected.shape}"
+    actual, expected = actual.ravel(), expected.ravel()
+    # Temporaries of the arrays' own size would take longer than all the timing does.
+    for start in range(0, len(expected), CHUNK):
+        got, wanted = actual[start : start + CHUNK], expected[start : start + CHUNK]
+        if not np.array_equal(got, wanted):
+            assert wanted.dtype.kind == "f", f"an integer from element {start} on is wrong"
+            allowed = tolerance * (np.abs(wanted) + np.abs(wanted).mean())
+            assert (np.abs(got - wanted) <= allowed).all(), f"a float from element {start} on is wrong"
 
 
 def _whole(name, arguments):

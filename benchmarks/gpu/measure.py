@@ -4,7 +4,7 @@ import statistics
 import time
 
 #: A turn is as many calls, with one wait at the end, as take about this long.
-TURN_SECONDS = 0.02
+TURN_SECONDS = 0.01
 
 
 def check(case, contender):
