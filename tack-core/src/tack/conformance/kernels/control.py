@@ -268,3 +268,22 @@ def a_local_that_only_some_paths_assign(counts, out):
         for k in range(counts[i]):
             found = k * 2
         out[i] = found  # fails
+
+
+@case(lambda d: (d.whole(shape=(d.n, 4)), d.whole(shape=4), d.out(i64, 4)))
+def pythons_ways_to_iterate(rows, weights, out):
+    for i, row in enumerate(rows):
+        for k, (value, weight) in enumerate(zip(row, weights, strict=True), start=1):
+            out[i, 0] += k * value * weight
+        for k in reversed(range(1, i % 9, 2)):
+            out[i, 1] = out[i, 1] * 2 + k
+        for rise, run in ((0, 1), (1, 0), (-1, 3)):
+            if not 0 <= i + rise < len(rows):
+                continue
+            if (value := rows[i + rise, run]) in range(30, 50):
+                break
+            out[i, 2] += value
+        tally = [0] * 3
+        for value in row:
+            tally[value % 3] += 1
+        out[i, 3] = tally[0] * 10 + tally[-1]

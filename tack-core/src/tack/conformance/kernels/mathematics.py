@@ -98,3 +98,13 @@ def bitcast_and_fma(a, b, out):
         out[i, 0] = tack.bitcast(0x5F3759DF - (tack.bitcast(a[i], u32) >> 1), f32)
         product = a[i] * b[i]
         out[i, 1] = tack.fma(a[i], b[i], -product)
+
+
+@case(agrees(lambda d: (d.whole(i64), d.out(i64, 4), d.out(f64, 2)), (67, 1), tolerance=1e-15))
+def functions_of_python_ints(n, whole, real):
+    for i in range(len(n)):
+        k = int(n[i])
+        whole[i, 0], whole[i, 1] = math.gcd(k, 12) + 100 * math.lcm(k, 4), math.isqrt(i * 10**15) + pow(k, 5, 7)
+        whole[i, 2] = math.factorial(i % 12) + math.comb(i, 3) + math.perm(i, 2)
+        whole[i, 3] = k.bit_length() + 10 * k.bit_count() + round(k * 7, -1)
+        real[i, 0], real[i, 1] = 2 ** -(i % 9), (i + 1) ** -2

@@ -100,3 +100,16 @@ def an_index_past_a_view_is_reported_though_inside_the_array(a, picks, out):
     for i in range(len(a)):
         window = a[i, 2:5]
         out[i] = window[picks[i]]  # fails
+
+
+@case(agrees(lambda d: (d.whole(f32, -3, 4, (d.n, 7)), d.out(f32, 7), 5), (67, 1, 0)))
+def generators_run_over_views_and_ranges(a, out, width):
+    for i in range(len(a)):
+        row = a[i]
+        out[i, 0] = sum(row[k] * k for k in range(width)) + sum(1 for value in row if value > 0)
+        out[i, 1] = max(abs(value - 1) for value in row) + min(k for k in range(i % 3, width))
+        out[i, 2] = any(value > 1 for value in row if value < 3) + 2 * all(row[k] > -3 for k in range(width))
+        out[i, 3] = sum(sum(a[j, k] for k in range(width) if k != j) for j in range(i % 9))
+        out[i, 4], out[i, 5] = row.argmax() + 10 * np.argmin(row), np.prod(row) + 0.5
+        for doubled in (value * 2 for value in row if value):
+            out[i, 6] += doubled

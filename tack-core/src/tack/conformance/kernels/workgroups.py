@@ -186,6 +186,25 @@ def barriers_under_what_a_group_agrees_on(x, limit):
         x[i] = value
 
 
+def _skipping_groups(x, floor):
+    if floor > 0 and x.max() % 2:
+        x -= x.min()
+    else:
+        x += 1
+
+
+@case(
+    agrees(lambda d: (d.whole(), d.choice), (131, 16), _in_groups(16, _skipping_groups), choices=(0, 1)), workgroup=16
+)
+def a_whole_group_may_continue(x, floor):
+    for i in range(len(x)):
+        if floor > 0:
+            if tack.block_max(x[i]) % 2:
+                x[i] -= tack.block_min(x[i])
+                continue
+        x[i] += 1
+
+
 def _survivors(x, out):
     kept = x[:, 0] > 0
     picked = x[np.arange(len(x)), (x[:, 0] + x[:, 1].sum()) % 3]
