@@ -61,7 +61,8 @@ def _kind(dtype: DType) -> Kind:
     return Kind.FLOAT if dtype.is_float else Kind.BOOL
 
 
-def _scalar_guard(leaf: ScalarArgument) -> _Record:
+def _scalar_guard(leaf: Leaf) -> _Record:
+    assert isinstance(leaf, ScalarArgument), "the CPU samples textures in software, so it is given no image"
     kind = _kind(leaf.dtype)
     if not leaf.python:
         # NumPy has two scalar types for some dtypes, and the core has already checked this one.
