@@ -129,3 +129,14 @@ def test_an_inner_loop_moves_its_row_in_wide_accesses():
 
     found = tally(*stages(running_sums, MATRIX))
     assert [found[code] for code in ("load_wide", "store_wide", "load", "store")] == [1, 1, 1, 1]
+
+
+def test_repeated_squaring_is_not_multiplied_out():
+    def square(out):
+        for i in range(len(out)):
+            v = i
+            for _ in range(48):
+                v *= v
+            out[i] = v
+
+    assert tally(*stages(square, np.zeros(8, np.int64)))["mul"] >= 48

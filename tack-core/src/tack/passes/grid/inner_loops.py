@@ -51,7 +51,7 @@ class _Widener(Rewriter):
     def _walks(self, body: Region) -> dict[Op, Polynomial]:
         """Return where each access starts that every trip runs, one element further on, and that may be moved."""
         inside = {*body.params, *body.walk()}
-        if any(is_long_loop(op) or effect(op) is Effect.JUMPS for op in inside):
+        if len(inside) > self._budget or any(is_long_loop(op) or effect(op) is Effect.JUMPS for op in inside):
             return {}
         starts = {}
         for op in body.ops:

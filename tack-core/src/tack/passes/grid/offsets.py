@@ -6,8 +6,8 @@ from tack.analysis.polynomials import Polynomial
 from tack.ir import Op, i32, i64
 from tack.passes.grid.stage import ParallelStage
 
-#: No offset has more terms than this, and multiplying out longer polynomials would take exponential time.
-_MOST_TERMS = 16
+#: No offset is a larger polynomial than this, and multiplying out larger ones would take exponential time.
+_MOST_TERMS, _MOST_DEGREE = 16, 8
 
 
 class Offsets:
@@ -62,4 +62,4 @@ class Offsets:
         if op.code == "cast":
             return left
         result = left * right if op.code == "mul" else left + right if op.code == "add" else left - right
-        return result if len(result.terms) <= _MOST_TERMS else None
+        return result if len(result.terms) <= _MOST_TERMS and result.degree <= _MOST_DEGREE else None
