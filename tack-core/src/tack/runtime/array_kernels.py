@@ -9,24 +9,25 @@ from tack.frontend.intrinsics import ndindex
 from tack.runtime.kernel import Kernel
 from tack.runtime.settings import Counters
 
-_kernel = functools.partial(Kernel, counters=Counters())
+#: Makes a kernel of Tack's own.
+library_kernel = functools.partial(Kernel, counters=Counters())
 
 
-@_kernel
+@library_kernel
 def fill(target: Any, value: Any):  # type: ignore[no-untyped-def]
     """Store a scalar in every element."""
     for index in ndindex(*target.shape):
         target[index] = value
 
 
-@_kernel
+@library_kernel
 def copy(target: Any, source: Any):  # type: ignore[no-untyped-def]
     """Store each element of the source, converted, in a target of the same shape."""
     for index in ndindex(*target.shape):
         target[index] = source[index]
 
 
-@_kernel
+@library_kernel
 def total(source: Any, dtype: Any):  # type: ignore[no-untyped-def]
     """Add the elements up in a type."""
     result = dtype(0)
@@ -35,7 +36,7 @@ def total(source: Any, dtype: Any):  # type: ignore[no-untyped-def]
     return result
 
 
-@_kernel
+@library_kernel
 def extremes(source: Any, least: Any, greatest: Any):  # type: ignore[no-untyped-def]
     """Return the least and greatest of the elements and the starting values, and whether any element is NaN."""
     has_nan = False
