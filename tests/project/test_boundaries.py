@@ -3,11 +3,7 @@
 import ast
 from pathlib import Path
 
-import pytest
-
 from .pages import DEVICE_TYPES
-
-pytestmark = pytest.mark.quick
 
 
 def nodes(folder):

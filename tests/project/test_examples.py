@@ -9,6 +9,10 @@ from PIL import Image
 
 SMALL = {
     "reaction_diffusion": "--width 96 --height 54 --steps 300",
+    "lattice_boltzmann": "--height 56 --frames 6 --reynolds 60",
+    "material_point": "--rows 30 --frames 12",
+    "nbody": "--stars 600 --frames 8",
+    "volume_rendering": "--voxels 32 --height 40 --frames 2",
 }
 DEVICES = [name for name in os.environ["TACK_TEST_DEVICES"].split(",") if not name.startswith("interpreter")]
 
@@ -33,6 +37,12 @@ def test_an_example_checks_itself_and_draws(run_example, tmp_path, name, device)
     with Image.open(path) as picture:
         picture.seek(picture.n_frames - 1)
         assert len(np.unique(picture.convert("L"))) > 32
+
+
+def test_the_flow_takes_another_obstacle(run_example, tmp_path):
+    for name, options in {"cylinder": [], "plate": ["--plate"]}.items():
+        run_example("lattice_boltzmann", *SMALL["lattice_boltzmann"].split(), "--output", f"{name}.png", *options)
+    assert (tmp_path / "cylinder.png").read_bytes() != (tmp_path / "plate.png").read_bytes()
 
 
 def test_every_example_is_tried(root):
