@@ -179,6 +179,22 @@ def test_a_compile_error_has_no_frames_of_tack(interpreter):
     assert raised.value.__context__ is None
 
 
+@pytest.mark.parametrize("y", [[1.0], floats(1), np.broadcast_to(floats(1), 2), "short on the device"])
+def test_a_refused_argument_has_no_frames_of_tack(device, y):
+    kernel, x = tack.kernel(axpy), tack.ones(2)
+    kernel(1.0, x, tack.ones(2))
+    with pytest.raises((TypeError, ValueError, IndexError), match="y") as raised:
+        kernel(1.0, x, tack.ones(1) if isinstance(y, str) else y)
+    assert [frame.filename for frame in traceback.extract_tb(raised.tb)] == [__file__]
+
+
+def test_a_fault_of_tack_keeps_its_frames(interpreter, monkeypatch):
+    monkeypatch.setattr(kernels, "build", lambda *arguments: None)
+    with pytest.raises(AttributeError) as raised:
+        tack.kernel(identity)(1)
+    assert traceback.extract_tb(raised.tb)[-1].filename == kernels.__file__
+
+
 def test_a_short_array_is_refused_also_when_warm(device):
     kernel = tack.kernel(axpy)
     for make in (np.ones, tack.ones):

@@ -52,6 +52,23 @@ def test_views_of_one_buffer(device, name):
     np.testing.assert_array_equal(got, want)
 
 
+@pytest.mark.device("cpu")
+@pytest.mark.parametrize("make", [np.asarray, tack.asarray])
+def test_interleaved_views_are_warm_and_still_checked(general_calls, make):
+    kernel, table = tack.kernel(double), np.ones((4, 2), np.float32)
+    left, right = table.T
+    read_only = np.lib.stride_tricks.as_strided(right, writeable=False)
+    with tack.device("cpu"):
+        kernel(make(left), make(right))
+        kernel(make(right[1:]), make(left[1:]))
+        assert (table[:2].tolist(), len(general_calls)) == ([[1, 2], [4, 2]], 1)
+        repeated = np.lib.stride_tricks.as_strided(right, (3,), (0,))
+        for target, text in [(left[1:], "overlaps 'x'"), (read_only, "read-only"), (repeated, "each other")]:
+            with pytest.raises(ValueError, match=text):
+                kernel(make(left[:3]), make(target))
+    assert table[:2].tolist() == [[1, 2], [4, 2]]
+
+
 @pytest.mark.parametrize("odd", [unaligned, packed_field, lambda values: values.astype(">f4"), np.asmatrix])
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_unaligned_swapped_and_subclassed_arrays(device, odd):

@@ -141,6 +141,54 @@ def test_attributes_that_hold_no_leaves_are_ignored(device, Spring, counted, gen
     assert counted()["compiled"] == 1
 
 
+def test_unused_attributes_come_and_go_with_no_compile(device, Spring, counted):
+    spring = Spring(4.0, time=0)
+    assert spring.pulled() == [2, 4]
+    changes = {
+        "time": 0.5,
+        "added": np.zeros(3, "i4"),
+        "b": tack.zeros((2, 2)),
+        "history": (1, 2),
+        "v": tack.vec2(1, 2),
+    }
+    for step, (name, value) in enumerate(changes.items(), 1):
+        setattr(spring, name, value)
+        spring.stiffness = 2.0 * step
+        assert spring.pulled() == spring.pulled() == [step, 2 * step]
+    del spring.added, spring.time
+    spring.x[0] = 3
+    assert spring.pulled() == [15, 10]
+    assert counted()["compiled"] == 1
+
+
+def test_what_a_kernel_learns_of_an_untouched_array_is_guarded(device):
+    @tack.func
+    def facts(bag):
+        return bag.inner.values.ndim, bag.inner.values.dtype(1.5), len(bag.pair)
+
+    @tack.kernel
+    def look(bag):
+        return facts(bag)
+
+    for make in (np.zeros, tack.zeros):
+        for shape, dtype, pair in [
+            ((2,), "f4", (1, 2)),
+            ((2, 2), "f4", (1, 2)),
+            ((2,), "i4", (1, 2)),
+            ((2,), "f4", ()),
+        ]:
+            bag = Bag(inner=Bag(values=make(shape, dtype)), pair=pair)
+            assert look(bag) == look(bag) == (len(shape), np.dtype(dtype).type(1.5), len(pair))
+
+
+def test_an_alias_that_ends_is_noticed(device, Spring):
+    spring = Spring(4.0)
+    spring.A = spring.x
+    assert spring.pulled() == spring.pulled() == [2, 4]
+    spring.x = tack.array([3.0, 4.0])
+    assert spring.pulled() == [6, 8]
+
+
 def test_unused_arrays_may_be_anything(device, Spring, general_calls):
     spring = Spring(4.0)
     spring.part, spring.repeats = spring.a[1:], np.broadcast_to(np.float32(1), 5)

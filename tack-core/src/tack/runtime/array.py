@@ -17,7 +17,7 @@ from tack.ir import as_dtype
 from tack.plugin import Device
 from tack.runtime import devices, dlpack, operations
 from tack.runtime.elements import Element, ElementType, as_element_type, element_type, outer_shape, parts_of
-from tack.runtime.interop import ADAPTERS
+from tack.runtime.interop import ADAPTERS, view_of_array
 from tack.runtime.layout import array_interface, layout_of
 from tack.runtime.ordering import in_order
 from tack.runtime.reshaping import as_shape, indexed, reshaped
@@ -340,4 +340,4 @@ def _unpickle(elements: NDArray[Any], device: Device, element_shape: tuple[int, 
     return Array(view.grouped(element_shape))
 
 
-ADAPTERS[Array] = operator.attrgetter("_view")
+ADAPTERS[Array] = view_of_array

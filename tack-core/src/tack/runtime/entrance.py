@@ -17,14 +17,16 @@ def call({parameters}):
         matches = {conditions}
     except Exception:
         matches = False
-    if matches:
-        {body}
     try:
+        if matches:
+            {body}
         return otherwise({arguments})
-    except CompileError as error:
-        error.__traceback__ = None
+    except Exception as error:
+        shorten_traceback(error)
         raise
 """
+#: The modules whose errors say what is wrong with a call. Code that was generated for the host has no module.
+_REPORTERS = ("tack.runtime.arguments", "tack.runtime.reading", "tack.runtime.reporting", "tack.runtime.staging", None)
 _STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -45,7 +47,7 @@ class Entrance:
     def __init__(self, definition: Definition) -> None:
         self._function = definition.py_func
         self._written, self._held = parameter_names(self._function)
-        self._names: dict[str, Any] = {"CompileError": CompileError}
+        self._names: dict[str, Any] = {"shorten_traceback": _shorten_traceback}
         self._conditions: list[str] = []
         self._body = ["pass"]
 
@@ -76,10 +78,19 @@ class Entrance:
             _TEMPLATE.format(
                 parameters=", ".join(f"a{self._written.index(name)}" for name in order),
                 conditions=" and ".join(self._conditions) or "False",
-                body="\n        ".join(self._body),
+                body="\n            ".join(self._body),
                 arguments=", ".join(f"a{position}" for position in range(len(order))),
             )
         )
+
+
+def _shorten_traceback(error: Exception) -> None:
+    """Make an error that is about the user's kernel or arguments end at their call. Any other keeps Tack's frames."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if isinstance(error, CompileError) or (last and last.tb_frame.f_globals.get("__name__") in _REPORTERS):
+        error.__traceback__ = None
 
 
 @functools.lru_cache(maxsize=256)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -20,6 +21,8 @@ from tack.runtime.view import Peer, View, adopt, unknown_peer
 #: Takes an array. What it gives is valid for as long as the caller holds that array.
 Adapter: TypeAlias = Callable[[Any], NDArray[Any] | View]
 
+#: The adapter of `tack.Array`. A warm check reads the attribute itself, which saves a call for each array.
+view_of_array: Adapter = operator.attrgetter("_view")
 #: The adapters of types that are known in advance.
 ADAPTERS: dict[type, Adapter] = {View: lambda view: view}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 import types
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, overload
 
@@ -14,8 +15,9 @@ from tack.ir import CompileError, Target
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP, MOST_WORKGROUP
 from tack.plugin.discovery import setup_lock
 from tack.runtime import staging
+from tack.runtime.adapting import adapted
 from tack.runtime.arguments import Call
-from tack.runtime.build import build
+from tack.runtime.build import Compiled, build
 from tack.runtime.entrance import Entrance, parameter_names
 from tack.runtime.settings import Counters, counters
 from tack.runtime.variant import Variant
@@ -104,12 +106,27 @@ class Kernel(Definition):
         return None
 
     def _load(self, key: tuple[Any, ...], call: Call) -> Variant:
-        variant = Variant(build(self, call, self._counters), call)
+        variant = Variant(self._adapted(call) or self._built(call), call)
         self._variants[key] = (variant, *self._variants.get(key, ()))
         self._loaded.append((key, variant))
         if len(self._loaded) > MOST_VARIANTS:
             self._forget(*self._loaded.pop(0))
         return variant
+
+    def _adapted(self, call: Call) -> Compiled | None:
+        """Return the code of a variant that differs from the call's only in its objects' unused attributes."""
+        for _, variant in reversed(self._loaded):
+            compiled = variant.device is call.device and adapted(variant.compiled, variant.signature, call.signature)
+            if compiled and variant.holds(self, call.arguments):
+                self._counters.variant_hit += 1
+                return compiled
+        return None
+
+    def _built(self, call: Call) -> Compiled:
+        compiled = build(self, call, self._counters)
+        for file, line, text in compiled.manifest.warnings:
+            warnings.warn_explicit(text, UserWarning, file, line)
+        return compiled
 
     def _forget(self, key: tuple[Any, ...], variant: Variant) -> None:
         self._variants[key] = tuple(other for other in self._variants[key] if other is not variant)

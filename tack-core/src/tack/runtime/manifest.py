@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tack.ir import as_dtype
@@ -25,6 +27,24 @@ class Manifest(NamedTuple):
     returns: Any
     #: The file, line and text of each warning.
     warnings: tuple[tuple[str, int, str], ...]
+
+    @property
+    def used_leaves(self) -> set[int]:
+        """The leaves of which the host functions take anything, if only a length."""
+        sources = (parameter.source for parameter in self.main.parameters)
+        return {*self.usage, *(source.leaf for source in sources if source and source.field != "journal")}
+
+    def renumbered(self, numbers: Mapping[int, int]) -> Manifest:
+        """Return the manifest for the same code, once each used leaf has been given another number."""
+
+        def moved(parameter: Parameter) -> Parameter:
+            source = parameter.source
+            if source is None or source.field == "journal":
+                return parameter
+            return dataclasses.replace(parameter, source=source._replace(leaf=numbers[source.leaf]))
+
+        main = dataclasses.replace(self.main, parameters=tuple(map(moved, self.main.parameters)))
+        return self._replace(main=main, usage={numbers[leaf]: usage for leaf, usage in self.usage.items()})
 
     def to_json(self) -> dict[str, Any]:
         """Return the manifest as plain data."""

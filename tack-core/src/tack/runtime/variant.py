@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from tack.frontend.host_tensors import HostTensor
 from tack.ir.signature import ArrayArgument, Leaf, ScalarArgument
 from tack.plugin import Entry, Launcher, Parameter
 from tack.plugin.discovery import open_backend
+from tack.runtime.adapting import renumbered
 from tack.runtime.arguments import Call
 from tack.runtime.build import Compiled
 from tack.runtime.fingerprints import is_same, loosened
@@ -34,20 +34,18 @@ class Variant:
     def __init__(self, compiled: Compiled, call: Call) -> None:
         self.manifest = manifest = compiled.manifest
         self.captures = loosened(compiled.captures)
+        self.compiled = compiled._replace(captures=self.captures)
+        self.signature = call.signature
         self.device = device = call.device
-        self.leaves: Sequence[Leaf] = call.signature.leaves
+        self.leaves: Sequence[Leaf] = self.signature.leaves
         self.written = [leaf for leaf, usage in manifest.usage.items() if usage.written]
         #: The arrays of objects whose elements the kernel never touches. They may be anywhere, and overlap anything.
         self.idle = self._arrays_apart_from(call.held, manifest.usage)
-        passed = [parameter.source.leaf for parameter in manifest.main.parameters if parameter.source]
-        unneeded = self._arrays_apart_from(self.idle, passed)
+        unneeded = self._arrays_apart_from(self.idle, manifest.used_leaves)
         #: The leaves of which a launch needs anything, if only a length.
         self.needed = [leaf for leaf in range(len(self.leaves)) if leaf not in unneeded]
         self.reports_errors = any(message.error for message in manifest.messages)
-        for file, line, text in manifest.warnings:
-            warnings.warn_explicit(text, UserWarning, file, line)
         self._backend = open_backend(device.type)
-        self._binary = compiled.binary
         launchers = {stage.name: self._launcher(stage) for stage in manifest.stages}
         workspace = Workspace(device)
         host = load_host(manifest.host, launchers, workspace.scratch, workspace.fetch)
@@ -100,7 +98,9 @@ class Variant:
         return f"{leaves[leaf]}.{attribute}"
 
     def _launcher(self, entry: Entry) -> Launcher:
-        launcher: Launcher = self._backend.require("tack_launch", device=self.device, binary=self._binary, entry=entry)
+        launcher: Launcher = self._backend.require(
+            "tack_launch", device=self.device, binary=self.compiled.binary, entry=entry
+        )
         return launcher
 
     def _reporting_main(self, main: Launcher) -> Launcher:
@@ -119,30 +119,19 @@ class Variant:
         if not (device.target.runs_main and device.uses_host_memory and self._backend.allows_fast_calls):
             return None
         positions = {leaf: position for position, leaf in enumerate(self.needed)}
-        parameters = tuple(_moved(parameter, positions, guards_writes) for parameter in manifest.main.parameters)
+        entry = manifest.renumbered(positions).main
+        if not guards_writes:
+            unmarked = (dataclasses.replace(parameter, written=False) for parameter in entry.parameters)
+            entry = dataclasses.replace(entry, parameters=tuple(unmarked))
         fast: Launcher | None = self._backend.hook.tack_fast_call(
             device=device,
-            binary=self._binary,
-            entry=dataclasses.replace(manifest.main, parameters=parameters),
-            leaves=[_moved_leaf(self.leaves[leaf], positions) for leaf in self.needed],
+            binary=self.compiled.binary,
+            entry=entry,
+            leaves=[renumbered(self.leaves[leaf], positions) for leaf in self.needed],
         )
         if fast is None or not manifest.messages:
             return fast
         return with_journal(lambda journal, leaves: fast(*leaves, journal.view.host), device, manifest.messages)
-
-
-def _moved(parameter: Parameter, positions: dict[int, int], guards_writes: bool) -> Parameter:
-    source = parameter.source
-    if source is None or source.field == "journal":
-        return parameter
-    moved = source._replace(leaf=positions[source.leaf])
-    return dataclasses.replace(parameter, source=moved, written=parameter.written and guards_writes)
-
-
-def _moved_leaf(leaf: Leaf, positions: dict[int, int]) -> Leaf:
-    if isinstance(leaf, ArrayArgument) and leaf.same_as is not None:
-        return dataclasses.replace(leaf, same_as=positions[leaf.same_as])
-    return leaf
 
 
 def as_tensor(components: Sequence[Any]) -> Any:

@@ -43,6 +43,7 @@ from tack.runtime.guards import (
     TensorGuard,
     TupleGuard,
 )
+from tack.runtime.interop import view_of_array
 from tack.runtime.layout import overlaps_itself, repeats_elements, share_elements
 from tack.runtime.ordering import in_order
 from tack.runtime.reading import INTEGER_RANGES, is_refused, python_type
@@ -202,7 +203,8 @@ class WarmCheck(Entrance):
         leaf = len(self._leaves)
         array = self._variant.leaves[leaf]
         assert isinstance(array, ArrayArgument)
-        adapted = f"{self._constant(guard.adapter)}({value})"
+        is_own = guard.adapter is view_of_array
+        adapted = f"{value}._view" if is_own else f"{self._constant(guard.adapter)}({value})"
         if guard.device is None:
             host = value if guard.kind is np.ndarray else self._named(adapted, "type({}) is ndarray")
             if leaf not in self._variant.needed:
