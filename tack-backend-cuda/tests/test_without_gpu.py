@@ -42,7 +42,8 @@ def inspect(kernel, mode, target="cuda/sm_90"):
 @pytest.mark.parametrize("capability", [compiler.capabilities()[0], 90, compiler.capabilities()[-1]])
 def test_a_cubin_needs_no_driver(capability):
     cubin = inspect(fused, "binary", f"cuda/sm_{capability}")
-    assert cubin.startswith(b"\x7fELF") and b"tack_kernel_" in cubin and f"sm_{capability}".encode() in cubin
+    assert cubin.startswith(b"\x7fELF") and b"tack_kernel_" in cubin
+    assert f".target sm_{capability}\n" in inspect(fused, "optimized", f"cuda/sm_{capability}")
 
 
 def test_only_one_expression_fuses_and_nothing_is_approximate():

@@ -48,6 +48,7 @@ def make_target(capability: int, resident_threads: int = _DEFAULT_RESIDENT_THREA
         "cuda",
         f"sm_{capability}",
         native=DIALECT.native,
+        faulty=frozenset(["atomic.add:f64"] if capability < 60 else []),
         grid=grid,
         narrow_offsets=True,
         options={"capability": capability},

@@ -39,6 +39,8 @@ class _Kernel:
         assert entry.workgroup
         self._workgroup = entry.workgroup
         self._queue = device.queue
+        # A driver may hold work back until someone waits. NVIDIA's does not, and its flush is slow.
+        self._needs_flush = not device.target.options["takes_ptx"]
         self._layout = ArgumentLayout(entry.parameters)
         self._arrays = list(enumerate(n for n, parameter in enumerate(entry.parameters) if parameter.is_array))
         # `set_arg` first tries bytes as every other kind of argument, which takes longer than the launch itself.
@@ -59,8 +61,8 @@ class _Kernel:
                 self._launches += 1
                 if self._launches % _LAUNCHES_AHEAD == 0:
                     self._keep_pace(event)
-            # Without this a driver may hold the work back until someone waits.
-            self._queue.flush()
+            if self._needs_flush:
+                self._queue.flush()
         except cl.Error as error:
             raise error_for(error) from None
 
