@@ -52,6 +52,24 @@ def test_conversions_on_both_sides_of_32_bits(forced_lanes, whole, real):
     np.testing.assert_array_equal(back, there.astype(real.numpy_dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16])
+def test_arithmetic_on_bytes_is_short_only_while_it_fits(agrees, dtype):
+    def filters(a, b, out):
+        for i in range(len(a)):
+            p, q = int(a[i]), int(b[i])
+            out[0, i], out[1, i] = (p + 2 * q + 1) // 3, abs(p - q) % 7
+            out[2, i], out[3, i] = (p * q + q) >> 4, (p * q + 3 * q) >> 4
+            out[4, i], out[5, i] = min(max(5 * p - 4 * q, 0), 255), (p << 8) - q if p < q else -p * 129
+            out[6, i] = (p - q) // 4 if p - q < 40000 else p
+            wrapped = tack.i8(a[i] & 127) + tack.i8(100)
+            out[7, i] = int(wrapped) + 1
+
+    limits = np.iinfo(dtype)
+    values = np.array([limits.min, limits.max, 0, 1, 127, *rng.integers(limits.min, limits.max, 9)], dtype)
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    agrees(filters, (a, b, np.zeros((8, len(a)), np.int64)))
+
+
 def test_an_iteration_gives_the_same_bits_in_a_gang_and_in_the_tail(architecture):
     @tack.kernel
     def fused(x, out):

@@ -8,6 +8,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import tack
+from tack.ir.journal import PRINT_START, PRINT_WORDS, PRINTED_WORDS
 from tack_backend_cpu import calls
 
 pytestmark = pytest.mark.quick
@@ -96,6 +97,17 @@ def test_scalars_go_in_and_come_out(fast_call_for, accepted, declined):
     fast = fast_call_for(echo, accepted[0])
     assert [fast(value) for value in accepted] == [(value,) for value in accepted]
     assert all(fast(value) is NotImplemented for value in declined)
+
+
+def test_a_journal_follows_the_arguments(fast_call_for, capsys):
+    def show(x):
+        print(x[0])
+
+    fast = fast_call_for(show, ones())
+    assert capsys.readouterr().out == "1\n"
+    journal = np.zeros(PRINT_START + PRINT_WORDS, np.uint32)
+    assert fast(ones()) is NotImplemented
+    assert fast(ones(), journal) == () and journal[PRINTED_WORDS] > 0
 
 
 def test_no_reference_leaks(fast_call_for):

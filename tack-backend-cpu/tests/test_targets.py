@@ -78,6 +78,14 @@ def test_wrong_options_are_refused():
         tack.device("cpu", lanes=4)
 
 
+def test_device_memory_starts_on_a_cache_line():
+    device, data = tack.device("cpu"), np.arange(8, dtype=np.uint8)
+    buffer, back = device.allocate(11), np.zeros(7, np.uint8)
+    device.upload(buffer, 3, data)
+    device.download(device.adopt(buffer.address + 2, 9, buffer), 2, back)
+    assert buffer.address % 64 == 0 and back.tolist() == data[1:].tolist()
+
+
 def test_a_hit_in_the_disk_cache_imports_no_code_generator(run_script, tmp_path):
     script = """
         import sys

@@ -25,6 +25,7 @@ from tack_backend_cpu.planning.hoisting import hoist, hoist_to_rows
 from tack_backend_cpu.planning.inner_loops import vectorize_inner_loops
 from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
 from tack_backend_cpu.planning.selects import flatten_branches
+from tack_backend_cpu.planning.short_integers import shorten
 from tack_backend_cpu.planning.structure import LANES, free_values, rebuilt
 
 # Each plan's cost is weighed for what the model does not see, against lanes along the last axis.
@@ -44,6 +45,7 @@ class _Plan(NamedTuple):
 
 def plan_stage(machine: Machine, stage: Function) -> Function:
     """Return a stage with its loops scheduled."""
+    stage = shorten(stage) if machine.vectors else stage
     body = vectorize_inner_loops(machine, hoist(flatten_branches(stage.body)))
     ops = (planned for op in body.ops for planned in (_plan_parallel(machine, op) if op.code == "parallel" else [op]))
     return replace(stage, body=Region(tuple(ops), body.params))

@@ -120,8 +120,11 @@ def _is_integer(value: Op) -> bool:
 
 def _guess(op: Op, strides: list[int | None]) -> int | None:
     """Return the stride that an op has away from edges, given those of its operands."""
+    if op.code == "cast" and op.args[0].dtype.is_bool:
+        return 0
+    # A select usually guards an edge case, so either of its values may be the usual one.
     operands = [stride for stride in (strides[1:] if op.code == "select" else strides) if stride is not None]
-    if len(operands) != len(strides) - (op.code == "select"):
+    if not operands or (len(operands) < len(strides) and op.code != "select"):
         return None
     if op.code in ("select", "min", "max", "and", "rem", "abs", "cast", "var", "get", "set"):
         return max(operands, key=abs)

@@ -135,7 +135,8 @@ class _Model:
         masking = _LANE_MOVE * (op in self._uniformity.masked)
         vector_wise = op.code in ("load", "store") and self._lanes.is_vector_wise(op)
         if not vector_wise and (op.code, kind, stride) != ("accumulate", "strided", 1):
-            return width * (scalar + _LANE_MOVE * (2 if kind == "scattered" else 1) + masking)
+            moves = 1 + (kind == "scattered") + (op.code == "store")
+            return width * (scalar + _LANE_MOVE * moves + masking)
         if (group := self._lanes.groups.get(op)) and not (stride == len(group) and is_dense(stride)):
             piece = piece_length(len(group), op.args[0].dtype.bits)
             return width * (scalar + _LANE_MOVE) * -(-len(group) // piece) / len(group) + piece * _PLAIN
