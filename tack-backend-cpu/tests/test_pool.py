@@ -104,8 +104,14 @@ def test_ctrl_c_stops_every_kind_of_endless_kernel(run_script, threads):
                 for i in tack.parallel(len(a)):
                     a[i] += 1
 
+        def short_loops(a, n):
+            if n > 0:
+                for i in tack.serial(200):
+                    for j, k, l, m, o in tack.ndindex(200, 200, 200, 200, 200):
+                        a[0] = a[0] * 3 + o
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        for function in (many_iterations, long_iterations, serial_loop, time_loop):
+        for function in (many_iterations, long_iterations, serial_loop, time_loop, short_loops):
             kernel, a = tack.kernel(function), np.zeros(1000, np.int64)
             kernel(a, -(2**60))
             # The timer's thread needs the GIL to send the signal, so this also shows that the kernel releases it.
@@ -115,7 +121,7 @@ def test_ctrl_c_stops_every_kind_of_endless_kernel(run_script, threads):
             except KeyboardInterrupt:
                 print(check(2))
     """
-    assert run_script(COUNT + script, threads).split() == ["True"] * 4
+    assert run_script(COUNT + script, threads).split() == ["True"] * 5
 
 
 @linux_only

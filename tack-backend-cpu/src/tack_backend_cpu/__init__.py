@@ -6,6 +6,7 @@ The hooks import the code generator only when they need it, so a process that hi
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ import llvmlite  # type: ignore[import-untyped]
 
 from tack.ir import Location, Module, Target
 from tack.ir.signature import Leaf
-from tack.plugin.device import Device
+from tack.plugin.device import Device, DriverMissing
 from tack.plugin.hooks import Entry, Launcher, hookimpl
 from tack_backend_cpu import binary as binaries
 from tack_backend_cpu import calls, compiler
@@ -41,6 +42,8 @@ def tack_devices(options: Mapping[str, Any]) -> Sequence[Device]:
     The option `architecture` holds it to fewer instructions than the host has. `without` lists ops that the core
     should expand, although they are native.
     """
+    if not (host_machine().is_x86 or host_machine().is_arm) or sys.byteorder != "little":
+        raise DriverMissing(f"tack-backend-cpu runs on x86-64 and AArch64, but this is {host_machine().triple}")
     target = _target(None, options)
     if not host_machine().runs(Machine.of(target)):
         raise ValueError(f"this processor ({host_machine().cpu}) cannot run code for {target}")

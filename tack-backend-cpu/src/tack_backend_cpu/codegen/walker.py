@@ -21,8 +21,10 @@ from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
 from tack_backend_cpu.planning.schedule import Schedule
 from tack_backend_cpu.planning.structure import JUMPS, LANES, is_cheap_to_run_masked, own_jumps, reduced_cells
 
-#: A loop with a constant count up to this does not poll.
+#: An innermost loop with a constant count up to this does not poll.
 _SHORT_LOOP = 256
+#: The most iterations of a gang's loop between two chances to poll. It is a multiple of any gang's width.
+SEGMENT = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class Walker:
         after = code.label()
         self._leave_if_done(op, counter.get(), after)
         with code.loop():
-            if op.code == "loop" or op.args[0].constant not in range(_SHORT_LOOP + 1):
+            if not _is_short(op):
                 self._scope.spend(len(op.regions[0].ops) + 1)
             if op.code == "for":
                 self._values.define_index(op.regions[0].params[0], counter.get(), strided=False)
@@ -165,18 +167,19 @@ class Walker:
         own = {cell: operator for cell, operator in reduced_cells(body).items() if cell not in scope.reductions}
         scope.reductions.update({cell: Reduction(self._code, cell, operator) for cell, operator in own.items()})
         count = self._values.base(op.args[0]).intrinsic("smax", 0)
-        for start, stop in segments(scope, self._code.constant(0), count, len(body.ops)):
+        for start, stop in _segments(scope, self._code.constant(0), count, len(body.ops)):
             write_iterations(scope, body, op.attrs["schedule"], start, stop)
         for cell, operator in own.items():
             variable = scope.cells[cell, 1]
             variable.set(compute(operator, cell.dtype, variable.get(), scope.reductions.pop(cell).result()))
 
 
-#: The most iterations between two chances to poll. It is a multiple of any gang's width.
-SEGMENT = 1 << 16
+def _is_short(loop: Op) -> bool:
+    innermost = all(op.code == "if" for op in loop.regions[0].walk() if op.regions)
+    return innermost and loop.code == "for" and loop.args[0].constant in range(_SHORT_LOOP + 1)
 
 
-def segments(scope: Scope, start: Value, stop: Value, ops: int) -> Iterator[tuple[Value, Value]]:
+def _segments(scope: Scope, start: Value, stop: Value, ops: int) -> Iterator[tuple[Value, Value]]:
     """Yield the bounds of a piece of a range, inside a loop that polls between the pieces."""
     with scope.code.counted(start, stop, SEGMENT) as first:
         length = (stop - first).intrinsic("smin", SEGMENT)
