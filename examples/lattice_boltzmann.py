@@ -8,11 +8,11 @@ kernels take as they would arrays. The last steps are checked against NumPy.
 import math
 
 import numpy as np
-from tack.math import clamp
 from tqdm import trange
 
 import support
 import tack
+from tack.math import clamp
 
 #: In cells a step. The method needs it far below the lattice's speed of sound, 0.58.
 SPEED = 0.1

@@ -134,6 +134,7 @@ def velocities_in_numpy(scene: Scene) -> np.ndarray:
     """Give the velocities that the particles should have after the next step."""
     position, mass, deformation = scene.position.numpy(), scene.density.numpy()[:, None], scene.deformation.numpy()
     left, _, right = np.linalg.svd(deformation.astype(np.float64))
+    left[..., 1] *= np.linalg.det(left @ right)[:, None]  # A rotation, never a reflection.
     volume = np.linalg.det(deformation)[:, None, None]
     stress = 2 * scene.stiffness.numpy()[:, None, None] * (deformation - left @ right) @ deformation.mT
     stress += BULK * volume * (volume - 1) * np.eye(2)

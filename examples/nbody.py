@@ -137,7 +137,7 @@ def main() -> None:
     error = pull_error(position.numpy(), mass.numpy(), acceleration.numpy())
     support.check("the relative difference from NumPy's pulls", error, 1e-4)
     support.check(
-        "the relative change in energy", abs(total_energy(mass, velocity, potential) / first_energy - 1), 0.01
+        "the relative change in energy", abs(total_energy(mass, velocity, potential) / first_energy - 1), 0.005
     )
     support.save(options.output, frames)
 

@@ -8,11 +8,11 @@ renderer is checked on a Gaussian ball, whose opacity has a formula.
 import math
 
 import numpy as np
-from tack.math import clamp, fract, mix, smoothstep
 from tqdm import trange
 
 import support
 import tack
+from tack.math import clamp, fract, mix, smoothstep
 
 SUN = tack.constant([0.66, 0.66, 0.36])
 SUNLIGHT, SKYLIGHT = tack.constant([0.8, 0.62, 0.38]), tack.constant([0.38, 0.43, 0.6])
