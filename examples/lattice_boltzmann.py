@@ -162,8 +162,8 @@ def make_flow(height: int, reynolds: float = 200, shape: type[Cylinder] = Cylind
 def main() -> None:
     """Run the flow, and animate its vortices."""
     parser = support.parser_for(__doc__, "lattice_boltzmann.gif")
-    parser.add_argument("--height", type=support.positive, default=280, help="in cells")
-    parser.add_argument("--frames", type=support.positive, default=150)
+    parser.add_argument("--height", type=support.at_least(28), default=280, help="in cells")
+    parser.add_argument("--frames", type=support.at_least(1), default=150)
     parser.add_argument("--reynolds", type=float, default=200, help="more needs more cells")
     parser.add_argument("--plate", action="store_true", help="a tilted plate in place of the cylinder")
     options = support.start(parser)
@@ -178,7 +178,7 @@ def main() -> None:
         for _ in range(math.ceil(options.height / 3)):
             flow.step()
         draw(flow, colors, image)
-        frames.append(support.picture(image.numpy()))
+        frames.append(support.picture(image.numpy()[3:-3, 3:-3]))  # The fixed edges make a false spin.
 
     expected = populations_in_numpy(flow, CHECKED_STEPS)
     for _ in range(CHECKED_STEPS):

@@ -180,8 +180,8 @@ def make_scene(rows: int) -> tuple[Scene, np.ndarray]:
 def main() -> None:
     """Run the scene, and animate it."""
     parser = support.parser_for(__doc__, "material_point.gif")
-    parser.add_argument("--rows", type=int, choices=range(20, 1001), default=100, metavar="N", help="of the grid")
-    parser.add_argument("--frames", type=support.positive, default=120, help="50 to a second of the scene")
+    parser.add_argument("--rows", type=support.at_least(20), default=100, help="of the grid")
+    parser.add_argument("--frames", type=support.at_least(1), default=120, help="50 to a second of the scene")
     options = support.start(parser)
     scene, colors = make_scene(options.rows)
     pixels = (4 * options.rows, 4 * scene.node_mass.shape[0])

@@ -115,8 +115,8 @@ def pull_error(position: np.ndarray, mass: np.ndarray, acceleration: np.ndarray)
 def main() -> None:
     """Run the collision by the leapfrog method, and animate it."""
     parser = support.parser_for(__doc__, "nbody.gif")
-    parser.add_argument("--stars", type=int, choices=range(4, 10**7), default=10_000, metavar="N")
-    parser.add_argument("--frames", type=support.positive, default=110)
+    parser.add_argument("--stars", type=support.at_least(100), default=10_000)
+    parser.add_argument("--frames", type=support.at_least(1), default=110)
     options = support.start(parser)
     position, velocity, mass, colors = collision(options.stars)
     acceleration, potential = tack.empty_like(position), tack.empty_like(mass)

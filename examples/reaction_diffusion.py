@@ -87,9 +87,9 @@ def run(step, state, steps: int, label: str):
 def main() -> None:
     """Check the kernel against NumPy, run it for much longer, and draw what has grown."""
     parser = support.parser_for(__doc__, "reaction_diffusion.png")
-    parser.add_argument("--width", type=support.positive, default=960)
-    parser.add_argument("--height", type=support.positive, default=540)
-    parser.add_argument("--steps", type=support.positive, default=10_000)
+    parser.add_argument("--width", type=support.at_least(1), default=960)
+    parser.add_argument("--height", type=support.at_least(1), default=540)
+    parser.add_argument("--steps", type=support.at_least(1), default=10_000)
     options = support.start(parser)
     state = starting_state(options.height + 2 * MARGIN, options.width + 2 * MARGIN)
 

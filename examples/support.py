@@ -1,7 +1,7 @@
 """What the examples share: their common options, their checks, and the writing of pictures."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +30,15 @@ def start(parser: argparse.ArgumentParser) -> argparse.Namespace:
     return options
 
 
-def positive(text: str) -> int:
-    """Read an option that counts something."""
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
+def at_least(least: int) -> Callable[[str], int]:
+    """Give the type of an option that counts something."""
+
+    def count(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return count
 
 
 def check(what: str, error: float, limit: float) -> None:

@@ -121,9 +121,9 @@ def check_renderer() -> None:
 def main() -> None:
     """Make the cloud, light it, and animate one turn around it."""
     parser = support.parser_for(__doc__, "volume_rendering.gif")
-    parser.add_argument("--voxels", type=int, choices=range(2, 1025), default=192, metavar="N", help="along an edge")
-    parser.add_argument("--height", type=support.positive, default=320, help="in pixels")
-    parser.add_argument("--frames", type=support.positive, default=60)
+    parser.add_argument("--voxels", type=support.at_least(2), default=192, help="along an edge")
+    parser.add_argument("--height", type=support.at_least(1), default=320, help="in pixels")
+    parser.add_argument("--frames", type=support.at_least(1), default=60)
     options = support.start(parser)
     check_renderer()
 
