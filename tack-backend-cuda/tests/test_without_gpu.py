@@ -59,11 +59,30 @@ def round_up(x, out):
         out[i] += -x[i] // 16
 
 
-def test_a_negated_value_is_never_shifted_with_its_sign():
-    """CUDA 13.0's assembler may move the negation past such a shift."""
-    x = np.zeros(9, np.int32)
-    assembly = tack.inspect(round_up, x, x.copy(), mode="optimized", target="cuda")
-    assert re.search(r"shr\.u32.*, 4;", assembly) and not re.search(r"shr\.s32.*, 4;", assembly)
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_negations_are_isolated_for_an_old_assembler(monkeypatch, dtype):
+    """tests/gpu checks on a GPU that this gives the right results."""
+    x = np.zeros(9, dtype)
+    source, target = tack.inspect(round_up, x, x.copy(), target="cuda"), make_target(90)
+    monkeypatch.setattr(compiler, "SOUND_ASSEMBLER", [0, 0])
+    plain, plain_cubin = compiler.assembly(target, source), compiler.binary(target, source)
+    monkeypatch.setattr(compiler, "SOUND_ASSEMBLER", [99, 0])
+    repaired, cubin = compiler.assembly(target, source), compiler.binary(target, source)
+    assert repaired.count("prmt") - plain.count("prmt") > 0
+    assert cubin.startswith(b"\x7fELF") and b"tack_kernel_" in cubin and cubin != plain_cubin
+
+
+@tack.kernel
+def waves(x, out):
+    for i in range(len(x)):
+        out[i] = np.sin(x[i]) + np.cos(x[i]) + np.log(x[i]) + np.exp(x[i])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_common_math_functions_need_no_second_assembly(monkeypatch, dtype):
+    monkeypatch.setattr(compiler, "SOUND_ASSEMBLER", [99, 0])
+    x = np.zeros(9, dtype)
+    assert "negated" not in tack.inspect(waves, x, x.copy(), mode="optimized", target="cuda")
 
 
 @pytest.mark.parametrize("architecture", ["sm_9", "sm_90 -G", "gfx942"])

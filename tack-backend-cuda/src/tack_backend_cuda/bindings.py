@@ -8,7 +8,7 @@ from typing import Any
 from tack.plugin import DriverMissing
 
 #: What to run for a driver or a GPU that CUDA 13 has left behind.
-INSTALL_CUDA_12 = "pip install 'cuda-bindings==12.*' 'cuda-toolkit[nvrtc]==12.*'"
+INSTALL_CUDA_12 = "pip install 'cuda-bindings==12.*' 'cuda-toolkit[nvrtc,nvjitlink]==12.*'"
 
 
 def load(name: str) -> Any:
@@ -18,5 +18,5 @@ def load(name: str) -> Any:
     except ModuleNotFoundError as error:
         raise DriverMissing(
             "NVIDIA's Python bindings are not installed. CUDA runs on Linux and Windows only; there, run "
-            "pip install cuda-bindings 'cuda-toolkit[nvrtc]'"
+            "pip install cuda-bindings 'cuda-toolkit[nvrtc,nvjitlink]'"
         ) from error

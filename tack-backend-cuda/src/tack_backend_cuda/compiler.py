@@ -19,6 +19,8 @@ OPTIONS = (
     "--no-cache",
     "--disable-warnings",
 )
+#: The first version whose assembler was seen to need no `isolate_negations`.
+SOUND_ASSEMBLER = [13, 5]
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -36,7 +38,7 @@ def version() -> list[int]:
     except RuntimeError as error:
         raise RuntimeError(
             "NVRTC, the CUDA compiler, cannot be loaded. Install the one that has the major version of cuda-bindings, "
-            "such as pip install 'cuda-toolkit[nvrtc]==13.*'"
+            "such as pip install 'cuda-toolkit[nvrtc,nvjitlink]==13.*'"
         ) from error
 
 
@@ -81,13 +83,41 @@ def _output(program: Any, kind: str) -> bytes:
     return bytes(data)
 
 
+def _assembly(program: Any) -> tuple[str, bool]:
+    """Return a program's PTX, and whether it had to be repaired for this version's assembler."""
+    from tack.emit.ptx import isolate_negations
+
+    original = _output(program, "PTX").rstrip(b"\0").decode()
+    repaired = isolate_negations(original) if version() < SOUND_ASSEMBLER else original
+    return repaired, repaired != original
+
+
+def _assemble(target: Target, ptx: str) -> bytes:
+    """Make a cubin of PTX, which NVRTC cannot take."""
+    linker = load("nvjitlink")
+    flags = [f"-arch={target.architecture}", "-Xptxas=--fmad=false", "-no-cache"]
+    handle = linker.create(len(flags), flags)
+    try:
+        text = ptx.encode() + b"\0"
+        linker.add_data(handle, linker.InputType.PTX, text, len(text), "tack.ptx")
+        linker.complete(handle)
+        cubin = bytearray(linker.get_linked_cubin_size(handle))
+        linker.get_linked_cubin(handle, cubin)
+        return bytes(cubin)
+    finally:
+        linker.destroy(handle)
+
+
 def binary(target: Target, source: str) -> bytes:
     """Return what the driver loads: a cubin, or PTX with its final zero."""
     with _compiled(source, options(target)) as program:
-        return _output(program, "CUBIN" if target.options["capability"] in capabilities() else "PTX")
+        ptx, is_repaired = _assembly(program)
+        if target.options["capability"] not in capabilities():
+            return ptx.encode() + b"\0"
+        return _assemble(target, ptx) if is_repaired else _output(program, "CUBIN")
 
 
 def assembly(target: Target, source: str) -> str:
     """Return the optimized PTX."""
     with _compiled(source, options(target)) as program:
-        return _output(program, "PTX").rstrip(b"\0").decode()
+        return _assembly(program)[0]

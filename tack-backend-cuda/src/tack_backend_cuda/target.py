@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from tack.emit.simt import SIMT
-from tack.emit.spellings import SHIFT_OF_MAGNITUDE, library_rows
+from tack.emit.spellings import library_rows
 from tack.ir import Grid, Target
 
 # NVIDIA documents each of these to be within the op table's bound. `lgamma` is not, between -23 and -2.
@@ -22,8 +22,6 @@ DIALECT = replace(
         **library_rows(_ACCURATE_FUNCTIONS, f32_suffix="f"),
         # The f64 one overflows next to the largest number.
         "hypot:f32": "hypotf($operands)",
-        # CUDA 13.0's assembler can compile `b + (-a >> k)` as `b - (a >> k)`.
-        **SHIFT_OF_MAGNITUDE,
         "sample": "tex3D<float>($operands)",
         "shuffle_xor": "__shfl_xor_sync(0xffffffffu, $a, $mask)",
     },

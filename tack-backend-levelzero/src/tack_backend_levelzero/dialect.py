@@ -5,7 +5,6 @@ from __future__ import annotations
 from tack.emit.dialect import Dialect
 from tack.emit.spellings import (
     COMMON_SPELLINGS,
-    SHIFT_OF_MAGNITUDE,
     Helper,
     Spellings,
     compare_and_swap_rows,
@@ -118,8 +117,6 @@ def _ptx_atomic_add(dtype: str, register: str) -> Helper:
 #: What to add for NVIDIA's driver.
 NVIDIA_SPELLINGS: Spellings = {
     **library_rows(_DOUBTFUL_FUNCTIONS),
-    # Driver 580 can compile `b + (-a >> k)` as `b - (a >> k)`.
-    **SHIFT_OF_MAGNITUDE,
     # OpenCL has no atomic addition of floats, and a loop of swaps is 40 times slower than the instruction.
     "atomic.add:f32": _ptx_atomic_add("f32", "f"),
     "atomic.add:f64": _ptx_atomic_add("f64", "d"),

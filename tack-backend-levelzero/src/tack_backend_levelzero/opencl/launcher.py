@@ -18,7 +18,22 @@ _LAUNCHES_AHEAD = 512
 
 
 def _build(device: OpenCLDevice, binary: bytes) -> cl.Program:
-    program = cl.Program(device.queue.context, binary.decode())
+    context = device.queue.context
+    program = _built(cl.Program(context, binary.decode()), device)
+    if not device.target.options["takes_ptx"]:
+        return program
+    from tack.emit.ptx import isolate_negations
+
+    # This driver's binary is PTX.
+    binaries: Any = program.get_info(cl.program_info.BINARIES)
+    assembly = binaries[0].decode("latin-1")
+    repaired = isolate_negations(assembly)
+    if repaired == assembly:
+        return program
+    return _built(cl.Program(context, context.devices, [repaired.encode("latin-1")]), device)
+
+
+def _built(program: cl.Program, device: OpenCLDevice) -> cl.Program:
     with warnings.catch_warnings():
         # pyopencl warns of any text in the build log, and some drivers always leave some.
         warnings.simplefilter("ignore", cl.CompilerWarning)

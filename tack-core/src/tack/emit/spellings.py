@@ -24,7 +24,6 @@ from tack.ir import FLOATS, INTEGERS, DType, boolean, f32, f64, i8, i16, i32, i6
 
 __all__ = [
     "COMMON_SPELLINGS",
-    "SHIFT_OF_MAGNITUDE",
     "Helper",
     "Spellings",
     "compare_and_swap_rows",
@@ -98,10 +97,6 @@ def _arithmetic(code: str, plain: str, wrapping: str) -> Spellings:
     """Compute in unsigned, because signed overflow is undefined and small unsigned types are promoted to int."""
     return {code: wrapping, **rows(code, (u32, u64, *FLOATS), plain), **rows(f"{code}.exact", (i32, i64), plain)}
 
-
-#: A signed right shift as an unsigned one between two flips of the bits, for compilers that get the plain form wrong.
-#: It costs nothing where the compiler knows that the value is not negative.
-SHIFT_OF_MAGNITUDE: Spellings = {"shr_unchecked:i32": "($a >> 31) ^ ($T)(($U)($a ^ ($a >> 31)) >> $b)"}
 
 #: The ops that need nothing but the language's operators.
 COMMON_SPELLINGS: Spellings = {

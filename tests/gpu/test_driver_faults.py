@@ -1,0 +1,40 @@
+"""Code that a vendor's compiler has been seen to get wrong."""
+
+import numpy as np
+
+import tack
+
+
+def negations(a, b, c, out):
+    for i in range(len(a)):
+        out[0, i] = min(c[i], min(b[i], -a[i]))
+        out[1, i] = max(max(0 - b[i], a[i]), c[i])
+        out[2, i] = (i - 1) % len(a) + -i // 16
+        # Unrolling makes a negation that the source does not have.
+        highest = a[i]
+        for k in range(2):
+            highest = max(highest, tack.i32(k) - c[i])
+        out[3, i] = highest
+
+
+def short_negation(a, b, out):
+    for i in range(len(a)):
+        out[i] = b[i] // 3 if -a[i] != b[i] else 7
+
+
+def agree(function, *arguments):
+    *inputs, got = arguments
+    wanted = got.copy()
+    with np.errstate(over="ignore"):
+        function(*inputs, wanted)
+    tack.kernel(function)(*inputs, got)
+    np.testing.assert_array_equal(got, wanted)
+
+
+def test_a_negation_survives_the_instruction_that_uses_it(gpu):
+    agree(negations, *np.random.default_rng(0).integers(-99, 99, (3, 300), np.int32), np.zeros((4, 300), np.int64))
+
+
+def test_a_negation_wraps_in_16_bits(gpu):
+    a = np.array([0, 1, 2**15, 2**15, 2**16 - 1], np.uint16)
+    agree(short_negation, a, np.array([0, 2**16 - 1, 2**15, 9, 1], np.uint16), np.zeros_like(a))
