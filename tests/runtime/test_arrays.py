@@ -203,3 +203,10 @@ def test_repr_of_a_large_array_fetches_little(separate, copies):
     copies.clear()
     assert np.array2string(values, separator=", ", prefix="tack.Array(") in repr(array)
     assert sum(size for _, size in copies) == 3 * 7 * 8
+
+
+def test_pythons_floats_are_stored_as_a_kernel_stores_them(device):
+    array = tack.array([1.7, -1.7, float("nan"), 1e30], tack.i32)
+    assert array.numpy().tolist() == [1, -1, 0, 2**31 - 1]
+    array[0] = -1e30
+    assert (array[0], tack.full(1, -5.0, tack.u8)[0], tack.asarray([2.5], tack.u8).dtype) == (-(2**31), 0, tack.u8)

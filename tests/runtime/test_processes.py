@@ -75,6 +75,11 @@ def test_a_child_forked_during_a_compile_can_compile(python):
     assert python(script, TACK_DEVICE="interpreter") == "4 5.0"
 
 
+def test_a_kernel_is_its_own_copy():
+    kernel = tack.kernel(test_a_kernel_is_its_own_copy)
+    assert copy.copy(kernel) is copy.deepcopy([kernel])[0] is kernel
+
+
 def test_an_importable_kernel_pickles_by_name():
     from tack.runtime.array_kernels import fill
 

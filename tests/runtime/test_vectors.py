@@ -33,7 +33,8 @@ def test_constructors_append_or_consume_the_elements_axes(device, dtype):
     check(array.to_device(tack.device("interpreter", expand=True)), dtype, data)
     for zeros in (tack.zeros((2, 4), dtype), tack.zeros_like(array), tack.zeros_like(np.ones((2, 4)), dtype)):
         check(zeros, dtype, np.zeros_like(data))
-    check(tack.ones(0, dtype), dtype, data[0, :0])
+    for empty in (tack.ones(0, dtype), tack.array([], dtype)):
+        check(empty, dtype, data[0, :0])
     check(tack.full((), data[1, 1], dtype), dtype, data[1, 1])
     check(tack.full_like(array, 7), dtype, np.full_like(data, 7))
     check(tack.concat([array, data[:, :1]], axis=-1), dtype, np.concatenate([data, data[:, :1]], axis=1))
@@ -44,6 +45,11 @@ def test_vectors_give_their_type(interpreter):
     check(tack.full(1, tack.constant([1, 2], tack.f64)), tack.vec2(tack.f64), np.array([[1, 2]]))
     check(tack.array([[tack.vec2(1, 2), tack.vec2(3, 4)]]), tack.vec2(tack.i32), np.array([[[1, 2], [3, 4]]]))
     check(tack.full(1, tack.vec2(0.1, 0), tack.vec2(tack.f64)), tack.vec2(tack.f64), np.array([[0.1, 0]]))
+
+
+def test_a_type_that_was_not_called_is_named(interpreter):
+    with pytest.raises(TypeError, match=r"tack\.mat2 is no type until it is called"):
+        tack.zeros(2, tack.mat2)
 
 
 def test_scalar_types_convert_take_apart_or_replace(device):

@@ -105,9 +105,10 @@ class Array:
 
     def reshape(self, *shape: Any) -> Array:
         """Return the elements in another shape, in which one length may be -1: as a view if possible, else a copy."""
-        extents = as_shape(shape[0] if len(shape) == 1 else shape, unknown=self.size)
+        given = shape[0] if len(shape) == 1 else shape
+        extents = as_shape(given, unknown=self.size)
         if math.prod(extents) != self.size:
-            raise ValueError(f"an array of shape {self.shape} cannot take the shape {extents}")
+            raise ValueError(f"an array of shape {self.shape} cannot take the shape {given}")
         layout = reshaped(self._view.layout, (*extents, *self._view.element_shape))
         return self._like(self._view.rearranged(layout)) if layout else self.copy().reshape(extents)
 

@@ -108,6 +108,8 @@ def asarray(data: Any, dtype: Any = None, *, device: DeviceLike | None = None) -
 def _read(data: Any, dtype: Any) -> tuple[View | NDArray[Any], DType | None, tuple[int, ...]]:
     """Return data's numbers, the type that they are to have if one is given, and the shape of the elements to make."""
     scalar, element_shape = _parts(dtype)
+    if element_shape and isinstance(data, list | tuple) and not data:
+        data = np.empty((0, *element_shape))
     return source_of(data, scalar), scalar, element_shape_of(data) if dtype is None else element_shape
 
 
@@ -163,7 +165,7 @@ def copyto(dst: Any, src: Any) -> None:
     """
     adapter = adapter_of(dst)
     if adapter is None:
-        raise TypeError(f"copyto() needs an array to copy into, not a {type(dst).__name__}")
+        raise TypeError(f"copyto() needs an array to copy into, not {type(dst).__name__!r}")
     target = adapter(dst)
     dtype = dtype_of(target)
     source = source_of(src, dtype)
@@ -186,7 +188,7 @@ def from_dlpack(producer: Any) -> Array:
     if isinstance(producer, Array):
         return producer
     if adapter_of(producer) is None:
-        raise TypeError(f"from_dlpack() needs an object with __dlpack__, not a {type(producer).__name__}")
+        raise TypeError(f"from_dlpack() needs an object with __dlpack__, not {type(producer).__name__!r}")
     shared = source_of(producer) if isinstance(producer, np.ndarray) else share(producer)
     if isinstance(shared, View):
         return Array(shared)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import types
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeGuard
 
@@ -17,6 +18,8 @@ ElementType: TypeAlias = DType | TensorType
 
 def as_element_type(spelling: Any) -> ElementType:
     """Return the type of scalar, vector or matrix that a `dtype` argument spells."""
+    if isinstance(spelling, types.FunctionType) and spelling.__module__ == TensorType.__module__:
+        raise TypeError(f"tack.{spelling.__name__} is no type until it is called, as in tack.vec3() or tack.mat(2, 3)")
     return spelling if isinstance(spelling, TensorType) else as_dtype(spelling)
 
 

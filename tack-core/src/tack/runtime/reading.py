@@ -30,7 +30,7 @@ from tack.runtime.guards import (
     TensorGuard,
     TupleGuard,
 )
-from tack.runtime.interop import adapter_of
+from tack.runtime.interop import adapter_of, is_a
 from tack.runtime.view import HostView, View
 
 #: The values, in closed ranges, that make a Python int each kind of argument.
@@ -87,7 +87,7 @@ class Reader:
                 return IgnoredGuard(kind, refused=True)
             raise (TypeError if isinstance(error, TypeError) else ValueError)(self.complaint(name, error)) from None
         if guard is None and not self._within:
-            raise TypeError(self.complaint(name, f"a kernel cannot take a {kind.__name__}; {_advice(value)}"))
+            raise TypeError(self.complaint(name, f"a kernel cannot take {kind.__name__!r} values; {_advice(value)}"))
         return guard or IgnoredGuard(kind)
 
     def _tuple(self, items: tuple[Any, ...], name: str) -> Guard:
@@ -205,6 +205,10 @@ def _advice(value: object) -> str:
         return "make it an array with np.array(), or a tuple"
     if isinstance(value, types.FunctionType):
         return "decorate it with @tack.func"
+    if isinstance(value, types.MethodType):
+        return "pass its object, and call the method in the kernel"
+    if isinstance(value, bytes | bytearray | memoryview) or is_a(value, "array", "array"):
+        return "view it with np.asarray() or np.frombuffer()"
     if hasattr(value, "__dict__") and not callable(value):
         return "decorate its class with @tack.device_class"
     return "it takes arrays, numbers, vectors, tuples, types, @tack.funcs and objects of a @tack.device_class"

@@ -67,7 +67,7 @@ def _one_item_per_axis(items: tuple[Any, ...], rank: int) -> tuple[Any, ...]:
 def _position(item: Any, axis: int, extent: int) -> int:
     if isinstance(item, bool) or not isinstance(item, int | np.integer):
         kind = type(item).__name__
-        raise TypeError(f"a tack.Array takes integers, slices, None and ... as indices, not a {kind}; use its .numpy()")
+        raise TypeError(f"a tack.Array takes integers, slices, None and ... as indices, not {kind!r}; use its .numpy()")
     if not -extent <= item < extent:
         raise IndexError(f"index {item} is out of bounds for axis {axis} with length {extent}")
     return int(item) % extent

@@ -15,7 +15,7 @@ from tack.runtime.view import View
 
 
 def source_of(data: Any, dtype: DType | None = None) -> View | NDArray[Any]:
-    """Return data's elements, with no copy if it is an array. Only Python's numbers are converted to `dtype`."""
+    """Return data's elements, with no copy if it is an array. Python's numbers are read for a `dtype`."""
     adapter = adapter_of(data)
     if adapter and not _is_untyped(data):
         return adapter(data)
@@ -26,6 +26,8 @@ def source_of(data: Any, dtype: DType | None = None) -> View | NDArray[Any]:
         return np.asarray(data)
     if dtype is None and kinds != {bool}:
         dtype = f32 if float in kinds or not kinds else _narrowest_integer(np.array(data, object))
+    if dtype and dtype.is_integer and kinds == {float}:
+        return np.array(data, np.float64)  # Whoever stores them saturates, as a kernel would.
     return np.array(data, dtype and dtype.numpy_dtype)
 
 
