@@ -43,6 +43,24 @@ def test_workers_start_only_for_a_large_job_and_then_park(run_script):
     assert run_script(COUNT + script, threads=3, OPENBLAS_NUM_THREADS="1") == "2 True True"
 
 
+def test_a_few_iterations_of_unknown_length_are_shared(run_script):
+    script = """
+        @tack.kernel
+        def meet(arrived):
+            for i in range(2):
+                tack.atomic_add(arrived, 0, 1)
+                patience = 10**9
+                while tack.atomic_add(arrived, 0, 0) < 2 and patience > 0:
+                    patience -= 1
+                tack.atomic_min(arrived, 1, patience)
+
+        arrived = np.array([0, 10**9])
+        meet(arrived)
+        print(arrived[1] > 0)
+    """
+    assert run_script(script, TACK_CPU_ARCHITECTURE="scalar") == "True"
+
+
 @pytest.mark.quick
 def test_several_python_threads_at_once(run_script):
     script = """

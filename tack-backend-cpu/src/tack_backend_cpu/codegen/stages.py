@@ -12,7 +12,8 @@ from functools import reduce
 from operator import mul
 
 from tack.emit import entry_symbol
-from tack.ir import CellType, Function, Op, Region
+from tack.ir import CellType, Function, Op, Region, f64
+from tack_backend_cpu.codegen.arithmetic import compute
 from tack_backend_cpu.codegen.bins import Bins
 from tack_backend_cpu.codegen.long_rows import merged_counts
 from tack_backend_cpu.codegen.reductions import Reduction, fold_array
@@ -31,6 +32,10 @@ _LEAST_SHARED_CYCLES = 12_000.0
 #: Work of n * n times this many cycles is cut into n chunks: a longer job can afford more, but gains less from each.
 _CYCLES_PER_CHUNK_SQUARED = 2_000.0
 _MOST_CHUNKS = 1024
+#: Less work than this is over before a parked worker would wake.
+_BRIEF_CYCLES = 50_000.0
+#: A mere guess at the work is multiplied by this, as far as gives each of many threads a few chunks.
+_DOUBT, _MOST_DOUBTED_CYCLES = 256.0, _CYCLES_PER_CHUNK_SQUARED * 64**2
 
 
 def define_stage(unit: Unit, machine: Machine, stage: Function) -> None:
@@ -96,16 +101,11 @@ def _launch(scope: Scope, loop: _Loop, chunk_name: str) -> None:
     _, gangs = loop.gangs(counts)
     with code.when(gangs > 0):
         iterations = reduce(mul, (count.convert("sitofp", F64) for count in counts))
-        length = _chunk_length(gangs, iterations * _evaluate(scope, loop.op.attrs["cycles"]))
+        cycles = _cycles(scope, loop, iterations)
+        length = _chunk_length(gangs, cycles)
         chunks = (gangs + length - 1).apply("udiv", length)
-        frame = code.reserve(I64, len(loop.items))
+        frame = _frame(scope, loop, counts, length)
         words = loop.words(frame)
-        for item, number in zip([loop.op, *loop.op.regions[0].params], [length, *counts], strict=True):
-            words[item].store(number)
-        for value in loop.inputs:
-            words[value].store(
-                scope.cells[value, 1].get() if isinstance(value.type, CellType) else values.scalar(value)
-            )
         partials = {cell: code.reserve(register_type(cell.dtype), _MOST_CHUNKS) for cell in loop.reductions}
         threads = _thread_count(code)
         alone = chunks.equals(1) | threads.equals(1)
@@ -115,12 +115,31 @@ def _launch(scope: Scope, loop: _Loop, chunk_name: str) -> None:
         }
         for item, address in (partials | {op: bins.record for op, bins in all_bins.items()}).items():
             words[item].store(address)
-        status = _run(scope.call, code.symbol(chunk_name), frame, chunks)
+        status = _run(scope.call, code.symbol(chunk_name), frame, chunks, cycles)
         for op, bins in all_bins.items():
             bins.merge(values.scalar(op.args[0]), threads)
         scope.leave_if_stopped(status)
         for cell, operator in loop.reductions.items():
             scope.cells[cell, 1].set(fold_array(operator, cell.dtype, partials[cell], chunks))
+
+
+def _frame(scope: Scope, loop: _Loop, counts: list[Value], length: Value) -> Value:
+    frame = scope.code.reserve(I64, len(loop.items))
+    words = loop.words(frame)
+    for item, number in zip([loop.op, *loop.op.regions[0].params], [length, *counts], strict=True):
+        words[item].store(number)
+    for value in loop.inputs:
+        is_cell = isinstance(value.type, CellType)
+        words[value].store(scope.cells[value, 1].get() if is_cell else scope.values.scalar(value))
+    return frame
+
+
+def _cycles(scope: Scope, loop: _Loop, iterations: Value) -> Value:
+    cycles = iterations * _evaluate(scope, loop.op.attrs["cycles"])
+    if not loop.op.attrs["open_ended"]:
+        return cycles
+    # Sharing a short job wastes microseconds, but a few long iterations on one thread could waste minutes.
+    return compute("max", f64, cycles, compute("min", f64, cycles * _DOUBT, cycles.like(_MOST_DOUBTED_CYCLES)))
 
 
 def _evaluate(scope: Scope, work: Work) -> Value:
@@ -134,7 +153,7 @@ def _evaluate(scope: Scope, work: Work) -> Value:
 
 def _chunk_length(gangs: Value, cycles: Value) -> Value:
     wanted = (cycles * (1 / _CYCLES_PER_CHUNK_SQUARED)).intrinsic("sqrt")
-    wanted = (wanted < float(_MOST_CHUNKS)).select(wanted, float(_MOST_CHUNKS))
+    wanted = compute("min", f64, wanted, wanted.like(float(_MOST_CHUNKS)))
     chunks = (cycles >= _LEAST_SHARED_CYCLES).select(wanted.convert("fptosi", I64), 1)
     return (gangs + chunks - 1).apply("udiv", chunks)
 
@@ -144,14 +163,14 @@ def _thread_count(code: Code) -> Value:
     return code.symbol(POOL).word(Pool.THREADS).load(I64, "monotonic")
 
 
-def _run(call: Value, chunk: Value, frame: Value, chunks: Value) -> Value:
+def _run(call: Value, chunk: Value, frame: Value, chunks: Value, cycles: Value) -> Value:
     code, zero = call.code, chunks.like(0)
     status = code.variable(code.constant(0, I32))
     for inline in code.branches(chunks.equals(1)):
         if inline:
             status.set(code.call(I32, chunk, frame, call, zero, zero))
         else:
-            status.set(code.call_external(I32, RUN, call, chunk, frame, chunks))
+            status.set(code.call_external(I32, RUN, call, chunk, frame, chunks, cycles < _BRIEF_CYCLES))
     return status.get()
 
 

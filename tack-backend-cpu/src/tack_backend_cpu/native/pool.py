@@ -11,21 +11,19 @@ Workers are started on demand and never touch Python. Between jobs they spin bri
 from __future__ import annotations
 
 from tack_backend_cpu.layout import LINE, POLL, POOL, POOL_WORDS, RUN, Pool, Slot
-from tack_backend_cpu.llvm_text import I32, I64, POINTER, VOID, Code, Unit, Value
+from tack_backend_cpu.llvm_text import BIT, I32, I64, POINTER, VOID, Code, Unit, Value
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.native.signals import HOLD_GIL, RELEASE_GIL, now
 
-#: A job of fewer chunks than this is over before a parked worker would wake.
-_BRIEF_JOB = 5
 _IDLE_SPIN_NANOSECONDS = 100_000
 _JOIN_SPIN_NANOSECONDS = 1_000_000
 _NAP_MICROSECONDS = 100
 
 
 def define_pool(unit: Unit, machine: Machine) -> None:
-    """Define the pool, and `i32 tack_run(call, function, frame, chunks)`, which tells whether the job was stopped."""
+    """Define the pool, and `i32 tack_run(call, function, frame, chunks, brief)`, which tells if it was stopped."""
     unit.globals[POOL] = f"@{POOL} = dso_local global [{POOL_WORDS} x i64] zeroinitializer, align {8 * LINE}"
-    _define_run(unit.function(RUN, I32, [POINTER, POINTER, POINTER, I64], exported=True))
+    _define_run(unit.function(RUN, I32, [POINTER, POINTER, POINTER, I64, BIT], exported=True))
     _define_start(unit.function("start_workers", VOID, [POINTER, I64]))
     _define_deal(unit.function("deal", VOID, [I64, I64, I64]))
     _define_drain(unit.function("drain", VOID, [I64]))
@@ -54,18 +52,18 @@ def _wait_for_lock(slot: Value, microseconds: int) -> None:
     code.call_external(I32, "PyThread_acquire_lock_timed", lock, code.constant(microseconds), code.constant(0, I32))
 
 
-def _worth_sharing(chunks: Value) -> Value:
+def _worth_sharing(brief: Value) -> Value:
     """Tell whether to use the workers. For a brief job that pays only in a burst, which keeps them spinning."""
-    code = chunks.code
+    code = brief.code
     time = now(code)
     before = _pool(code, Pool.LAST_JOB).update("xchg", time, "monotonic")
-    return (chunks >= _BRIEF_JOB) | (time - before < _IDLE_SPIN_NANOSECONDS)
+    return ~brief | (time - before < _IDLE_SPIN_NANOSECONDS)
 
 
 def _define_run(code: Code) -> None:
-    call, function, frame, chunks = code.parameters
+    call, function, frame, chunks, brief = code.parameters
     zero = code.constant(0)
-    threads = _worth_sharing(chunks).select(_pool(code, Pool.THREADS).load(I64, "monotonic"), 1)
+    threads = _worth_sharing(brief).select(_pool(code, Pool.THREADS).load(I64, "monotonic"), 1)
     code.call(VOID, RELEASE_GIL, call)
     with code.counted(0, chunks) as first:
         sharers = threads.intrinsic("smin", chunks - first)

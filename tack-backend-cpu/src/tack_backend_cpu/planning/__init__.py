@@ -4,7 +4,8 @@ The result is the stage again. Its `parallel` op has gained these attributes:
 
 - `schedule`: the `Schedule` of its last axis;
 - `row_ops`: how many of its first ops do not depend on that axis;
-- `cycles` and `updates`: the `Work` of one iteration, and how many `accumulate` ops it runs.
+- `cycles` and `updates`: the `Work` of one iteration, and how many `accumulate` ops it runs;
+- `open_ended`: whether those are mere guesses.
 
 In scalar code, a `for` may have become a `LANES` op, which has a `schedule` too.
 """
@@ -20,7 +21,7 @@ from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import Lanes
 from tack_backend_cpu.planning.axes import with_last
 from tack_backend_cpu.planning.blocking import BLOCK_ROWS, in_blocks_of_rows, rows_in_step
-from tack_backend_cpu.planning.costs import cycles, occurrences
+from tack_backend_cpu.planning.costs import cycles, is_open_ended, occurrences
 from tack_backend_cpu.planning.hoisting import hoist, hoist_to_rows
 from tack_backend_cpu.planning.inner_loops import vectorize_inner_loops
 from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
@@ -29,7 +30,7 @@ from tack_backend_cpu.planning.short_integers import shorten
 from tack_backend_cpu.planning.structure import LANES, free_values, rebuilt
 
 # Each plan's cost is weighed for what the model does not see, against lanes along the last axis.
-_SCALAR = 0.8  #: It is quicker to compile.
+_SCALAR = 0.85  #: It is quicker to compile.
 _INNER_LANES = 1.2  #: The inner loop may turn out to be short.
 _OTHER_AXIS = 1.5  #: The last axis is usually the one that caches like.
 _ROWS_IN_STEP = 0.7  #: Shared loads mostly come from a nearer cache.
@@ -56,9 +57,12 @@ def _plan_parallel(machine: Machine, original: Op) -> tuple[Op, ...]:
     (body,) = loop.regions
     inner = Region(body.ops[row_ops:], body.params)
     known = set(free_values(body))
-    work = cycles(machine, inner, Lanes.of(inner, schedule.width), known)
-    updates = occurrences(inner, lambda op: op.code == "accumulate", known)
-    return *setup, rebuilt(loop, [body], schedule=schedule, row_ops=row_ops, cycles=work, updates=updates)
+    estimates = {
+        "cycles": cycles(machine, inner, Lanes.of(inner, schedule.width), known),
+        "updates": occurrences(inner, lambda op: op.code == "accumulate", known),
+        "open_ended": is_open_ended(inner, known),
+    }
+    return *setup, rebuilt(loop, [body], schedule=schedule, row_ops=row_ops, **estimates)
 
 
 def _plans(machine: Machine, loop: Op) -> Iterator[_Plan]:

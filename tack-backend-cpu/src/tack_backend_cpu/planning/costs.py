@@ -13,11 +13,11 @@ from tack_backend_cpu.planning.structure import LANES
 #: What a loop is taken to run when its count is unknown.
 _GUESSED_TRIPS = 64
 #: A gang stays in a divergent loop for as long as its slowest lane.
-_DIVERGENCE = 1.7
+_DIVERGENCE = 1.5
 #: An iteration that needs the float of the one before waits this long for it.
 _FLOAT_LATENCY = 3.5
 
-_PLAIN = 0.35
+_PLAIN = 0.45
 _FREE = frozenset({"const", "var", "get", "bitcast", "allocate", "barrier", "break", "continue"})
 #: For one scalar, or one register of lanes.
 _ARITHMETIC = {"div": 3.5, "sqrt": 5.5, "quot": 4.0, "rem": 4.5, "to_int": 1.5, "min": 0.7, "max": 0.7}
@@ -58,16 +58,25 @@ def occurrences(body: Region, matches: Callable[[Op], bool], known: Container[Op
     return work
 
 
+def is_open_ended(body: Region, known: Container[Op]) -> bool:
+    """Tell whether an estimate rests on a mere guess at how long some loop runs."""
+    counts = (op.args[0] if op.args else None for op in body.walk() if op.regions and op.code != "if")
+    return any(count is None or not (count in known or _limit(count) is not None) for count in counts)
+
+
 def _repeated(loop: Op, work: Work, known: Container[Op]) -> Work:
     count = loop.args[0] if loop.args else None
     if count is not None and count.constant is not None:
         return work.times(max(count.constant, 0))
-    return Work(0, ((count, work),)) if count is not None and count in known else work.times(_guess(count))
+    if count is not None and count in known:
+        return Work(0, ((count, work),))
+    return work.times(min(_limit(count) or _GUESSED_TRIPS, _GUESSED_TRIPS))
 
 
-def _guess(count: Op | None) -> int:
-    limits = [arg.constant for arg in count.args if arg.constant] if count and count.code == "min" else []
-    return min([_GUESSED_TRIPS, *limits])
+def _limit(count: Op | None) -> int | None:
+    """Return a constant that a count cannot exceed, if one is plain to see."""
+    candidates = () if count is None else count.args if count.code == "min" else (count,)
+    return min((value.constant for value in candidates if value.code == "const"), default=None)
 
 
 def _is_own_atomic(op: Op) -> bool:
@@ -132,7 +141,7 @@ class _Model:
         kind, stride = self._lanes.pattern(op)
         if width == 1 or (kind == "uniform" and not op.code.startswith("atomic")):
             return scalar
-        masking = _LANE_MOVE * (op in self._uniformity.masked)
+        masking = _LANE_MOVE * (op in self._uniformity.masked and op.code != "load")
         vector_wise = op.code in ("load", "store") and self._lanes.is_vector_wise(op)
         if not vector_wise and (op.code, kind, stride) != ("accumulate", "strided", 1):
             moves = 1 + (kind == "scattered") + (op.code == "store")
