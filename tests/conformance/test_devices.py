@@ -24,19 +24,18 @@ QUICK = {
 }
 
 
-def runs():
+def runs(device):
     for case in conformance.cases(shard=SHARD):
-        for debug in case.modes:
+        # The interpreter's other architectures are slow, and there for their own passes, which most checks never meet.
+        has_every_mode = "/" not in device or case.topic in ("reports", "workgroups")
+        for debug in case.modes if has_every_mode else case.modes[:1]:
             marks = [pytest.mark.quick] if case.name in QUICK and debug == case.modes[0] else []
-            yield pytest.param(case, debug, id=f"{case.name}-{'debug' if debug else 'plain'}", marks=marks)
+            yield pytest.param(
+                device, case, debug, id=f"{device}-{case.name}-{'debug' if debug else 'plain'}", marks=marks
+            )
 
 
-@pytest.fixture(scope="module", params=DEVICES)
-def device(request):
-    name, _, architecture = request.param.partition("/")
-    return tack.device(name, **(ARCHITECTURES[architecture] if architecture else {}))
-
-
-@pytest.mark.parametrize(("case", "debug"), list(runs()))
+@pytest.mark.parametrize(("device", "case", "debug"), [run for device in DEVICES for run in runs(device)])
 def test_conformance(device, case, debug):
-    conformance.check(case, device, debug)
+    name, _, architecture = device.partition("/")
+    conformance.check(case, tack.device(name, **ARCHITECTURES[architecture or "full"]), debug)

@@ -126,6 +126,17 @@ def test_a_lost_barrier_is_a_race_between_two_lines():
         reverse_through_shared_memory(barrier=False)
 
 
+def test_a_threads_own_read_hides_no_race():
+    def body(builder, a):
+        zero = builder.const(0, i32)
+        builder.emit("load", a, zero)
+        with builder.when(builder.binary("eq", thread(builder), 3)):
+            builder.emit("store", a, zero, zero)
+
+    with pytest.raises(ExecutionError, match="thread 3 of group 0 writes it, and thread 2 of group 0 reads it"):
+        run(body, np.zeros(1, np.int32), group=(4, 1, 1))
+
+
 def test_a_lost_update_of_global_memory_is_a_race():
     def body(builder, a):
         zero = builder.const(0, i32)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TypeAlias
 
 from tack.interpreter.faults import Site
 
 
-class Access(enum.Enum):
+class Access(enum.StrEnum):
     """What a thread does to an element."""
 
     READ = "reads"
@@ -54,14 +54,8 @@ class Clock:
         self.thread = _WHOLE_GROUP
 
 
-class _Event(NamedTuple):
-    group: int
-    thread: int
-    barriers: int
-    site: Site
-
-    def __str__(self) -> str:
-        return f"{'every thread' if self.thread == _WHOLE_GROUP else f'thread {self.thread}'} of group {self.group}"
+#: The group, the thread, its count of barriers, and the access's site. A plain tuple is the quickest to make.
+_Event: TypeAlias = tuple[int, int, int, Site]
 
 
 class RaceDetector:
@@ -71,25 +65,40 @@ class RaceDetector:
         self._name = name
         self._clock = clock
         self._conflicts = conflicts
-        #: By access and element, the latest events of up to two threads: at least one is not the running thread's.
-        self._events: dict[Access, dict[int, list[_Event]]] = {access: {} for access in Access}
+        #: By access and element, the latest event, and an earlier one that it does not follow. With both, a read by
+        #: the thread that then writes hides no other thread's.
+        self._latest: dict[Access, dict[int, _Event]] = {access: {} for access in Access}
+        self._earlier: dict[Access, dict[int, _Event]] = {access: {} for access in Access}
 
     def record(self, index: int, access: Access, site: Site, changes_nothing: bool = False) -> None:
         """Note an access by the running thread, and fail if it races with an earlier one.
 
         Threads that write one value do not race with each other, so a write that `changes_nothing` may follow any.
         """
-        now = _Event(self._clock.group, self._clock.thread, self._clock.barriers, site)
+        clock = self._clock
+        now = (clock.group, clock.thread, clock.barriers, site)
         for other in self._conflicts[access]:
-            for event in self._events[other].get(index, ()):
-                if _unordered(event, now) and not (changes_nothing and other is access):
-                    site.fail(
-                        f"a race on element {index} of {self._name}: {now} {access.value} it, and {event} "
-                        f"{other.value} it at {event.site.place}, with no barrier between them"
-                    )
-        earlier = [event for event in self._events[access].get(index, ()) if _unordered(event, now)]
-        self._events[access][index] = [*earlier[:1], now]
+            if index in self._latest[other] and not (changes_nothing and other is access):
+                self._check(index, now, access, other)
+        latest = self._latest[access]
+        if index in latest and _unordered(latest[index], now):
+            self._earlier[access][index] = latest[index]
+        latest[index] = now
+
+    def _check(self, index: int, now: _Event, access: Access, other: Access) -> None:
+        for event in (self._latest[other][index], self._earlier[other].get(index)):
+            if event and _unordered(event, now):
+                now[-1].fail(
+                    f"a race on element {index} of {self._name}: {_who(now)} {access} it, and {_who(event)} "
+                    f"{other} it at {event[-1].place}, with no barrier between them"
+                )
 
 
 def _unordered(earlier: _Event, later: _Event) -> bool:
-    return earlier.group != later.group or (earlier.barriers == later.barriers and earlier.thread != later.thread)
+    (group, thread, barriers, _), (later_group, later_thread, later_barriers, _) = earlier, later
+    return group != later_group or (barriers == later_barriers and thread != later_thread)
+
+
+def _who(event: _Event) -> str:
+    group, thread, _, _ = event
+    return f"{'every thread' if thread == _WHOLE_GROUP else f'thread {thread}'} of group {group}"
