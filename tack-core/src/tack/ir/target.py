@@ -24,8 +24,16 @@ class Target:
     #: A row for `atomic` may name the operator too ("atomic.add", "atomic.add:f32").
     native: frozenset[str] = frozenset()
     #: Rows, spelt the same way, that count as missing even if `native` or the op table says otherwise.
+    #: "add.zero", "sub.zero", "mul.zero" and "div.zero" stand for those ops on floats with a constant zero.
     faulty: frozenset[str] = frozenset()
+    #: The types that kernels may use.
     dtypes: tuple[DType, ...] = SCALARS
+    #: Those of bool and the 8- and 16-bit types that memory cannot hold. The backend sees u32 words in their place.
+    packed: tuple[DType, ...] = ()
+    #: The 8- and 16-bit types that the backend never sees at all: they are packed, and computed in 32 bits.
+    promoted: tuple[DType, ...] = ()
+    #: Whether 64-bit types that are not in `dtypes` run all the same: integers as pairs of words, and f64 as f32.
+    narrow: bool = False
     #: For a device that runs groups of threads. Without one, `parallel` and `reduce` must be native.
     grid: Grid | None = None
     #: Whether the backend also compiles `main` and `check`. The core then launches `main` and nothing else.
