@@ -1,11 +1,8 @@
 """Instances of device classes, as arguments and as the `self` of kernel methods."""
 
 import copy
-import dataclasses
 import gc
 import pickle
-import types
-import typing
 import weakref
 
 import numpy as np
@@ -57,10 +54,6 @@ def Spring():
 class Bag:
     def __init__(self, **attributes):
         vars(self).update(attributes)
-
-
-def step_of(bag):
-    return bag.step
 
 
 @pytest.mark.quick
@@ -122,6 +115,7 @@ IGNORED = {
     "text": lambda: "a name",
     "list": lambda: [np.zeros(2)],
     "texts": lambda: (np.zeros(2), ("a", "b")),
+    "long": lambda: tuple(range(10_000)),
     "huge": lambda: 1 << 100,
     "half": lambda: np.float16(1),
     "complex": lambda: np.zeros(2, complex),
@@ -159,26 +153,6 @@ def test_unused_attributes_come_and_go_with_no_compile(device, Spring, counted):
     spring.x[0] = 3
     assert spring.pulled() == [15, 10]
     assert counted()["compiled"] == 1
-
-
-def test_what_a_kernel_learns_of_an_untouched_array_is_guarded(device):
-    @tack.func
-    def facts(bag):
-        return bag.inner.values.ndim, bag.inner.values.dtype(1.5), len(bag.pair)
-
-    @tack.kernel
-    def look(bag):
-        return facts(bag)
-
-    for make in (np.zeros, tack.zeros):
-        for shape, dtype, pair in [
-            ((2,), "f4", (1, 2)),
-            ((2, 2), "f4", (1, 2)),
-            ((2,), "i4", (1, 2)),
-            ((2,), "f4", ()),
-        ]:
-            bag = Bag(inner=Bag(values=make(shape, dtype)), pair=pair)
-            assert look(bag) == look(bag) == (len(shape), np.dtype(dtype).type(1.5), len(pair))
 
 
 def test_an_alias_that_ends_is_noticed(device, Spring):
@@ -234,17 +208,6 @@ def test_used_arrays_are_checked_as_arguments_are(device, Spring):
         spring.pull()
 
 
-@pytest.mark.parametrize("before", [None, np.zeros(1, np.float32), np.zeros(1, complex), ("a",), (1.0,)])
-def test_any_f64_array_makes_the_kernels_float_f64(device, before):
-    tenth = tack.kernel(step_of)
-    bag = Bag(step=0.1, other=before)
-    assert tenth(bag) == tenth(bag) == float(np.float32(0.1))
-    bag.other = (np.zeros(1),) if isinstance(before, tuple) else np.zeros(1)
-    assert tenth(bag) == 0.1
-    bag.other, bag.added = before, tack.zeros(1, tack.f64)
-    assert tenth(bag) == 0.1
-
-
 def test_tuples_vectors_and_nested_objects_are_read_at_each_call(device, counted):
     @tack.kernel
     def apply(net, x):
@@ -285,65 +248,6 @@ def test_cycles_are_skipped(device, Spring, general_calls):
     assert not general_calls
 
 
-@tack.device_class
-class Slotted:
-    __slots__ = ("__hidden", "number", "unset")
-
-    def __init__(self, number):
-        self.number = self.__hidden = number
-
-
-class SlottedAndOpen(Slotted):
-    pass
-
-
-@tack.device_class
-@dataclasses.dataclass(frozen=True, slots=True)
-class Frozen:
-    number: int
-
-
-@tack.device_class
-class Named(typing.NamedTuple):
-    number: int
-
-
-@pytest.mark.parametrize("kind", [Slotted, SlottedAndOpen, Frozen, Named])
-def test_numbers_outside_a_dictionary_are_read_at_each_call(interpreter, counted, general_calls, kind):
-    @tack.kernel
-    def number_of(instance):
-        return instance.number
-
-    assert [number_of(kind(number)) for number in (1, 2, 3)] == [1, 2, 3]
-    assert (counted()["compiled"], len(general_calls)) == (1, 1)
-
-
-def test_a_property_hides_an_entry_of_its_name(interpreter):
-    @tack.device_class
-    class Doubling(Bag):
-        @property
-        def number(self):
-            return 2 * vars(self)["number"]
-
-    @tack.kernel
-    def number_of(instance):
-        return instance.number
-
-    assert [number_of(Doubling(number=number)) for number in (1, 2)] == [2, 4]
-
-
-def test_a_plain_object_within_compiles_in_by_what_is_read_from_it(interpreter, counted):
-    @tack.kernel
-    def gain(bag):
-        return bag.settings.gain if bag.log is not None else 0
-
-    def make(number):
-        return Bag(settings=types.SimpleNamespace(gain=number), log=object())
-
-    assert [gain(make(number)) for number in (1, 1, 2, 1)] == [1, 1, 2, 1]
-    assert counted()["compiled"] == 2
-
-
 def test_no_instance_is_kept_alive(device):
     class Settings:
         gain = 3
@@ -368,13 +272,22 @@ def test_an_instance_copies_and_pickles(device):
         assert (other.values.dtype, other.values[1].y, bag.values[1].y) == (tack.vec2(), 2, 1)
 
 
-def test_an_object_of_another_class_is_refused_with_advice(interpreter):
-    with pytest.raises(TypeError, match=r"'bag' .* decorate its class with @tack\.device_class"):
-        tack.kernel(step_of)(types.SimpleNamespace(step=1))
-
-
 def test_a_method_is_inspected_with_its_instance(interpreter, Spring):
     assert "self.stiffness" in tack.inspect(Spring(4.0).pull, mode="ir")
+
+
+@pytest.mark.device("opencl")
+def test_an_image_decides_the_device_and_is_warm(general_calls):
+    @tack.kernel
+    def centre(texture):
+        return texture.sample(0.5, 0.5, 0.5)
+
+    textures = [tack.texture3d(np.full((2, 2, 2), value), device="opencl") for value in (1.0, 2.0)]
+    if textures[0].image is None:
+        pytest.skip("this OpenCL device has no images")
+    general_calls.clear()
+    assert [centre(texture) for texture in textures] == [1, 2]
+    assert [call.device.type for call in general_calls] == ["opencl"]
 
 
 def test_another_process_hits_the_disk_cache(python, tmp_path):

@@ -85,6 +85,8 @@ class IgnoredGuard(NamedTuple):
     kind: type
     #: For a tuple, the position and guard of an item that is ignored.
     item: tuple[int, IgnoredGuard] | None = None
+    #: Whether it is a tuple with too many items.
+    is_long: bool = False
     #: For an object that it lies within, how many other objects that one lies within.
     ancestor: int | None = None
     #: Whether it is a number or an array that no kernel can take, such as one of complex numbers.

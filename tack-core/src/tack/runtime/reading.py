@@ -39,6 +39,10 @@ INTEGER_RANGES = {
     ScalarArgument(i64, python=True): ((SMALL + 1, i64.max), (i64.min, -SMALL - 1)),
     ScalarArgument(u64, python=True): ((i64.max + 1, u64.max),),
 }
+#: Each path to an object counts, so objects that all refer to each other would otherwise take for ever to read.
+MOST_OBJECTS, MOST_NESTED = 1024, 32
+#: A longer tuple in an object is not read at each call. A kernel that uses it compiles it in.
+LONGEST_HELD_TUPLE = 256
 #: What reading a number or an array raises if no kernel can take it.
 REFUSALS = (TypeError, ValueError, BufferError)
 
@@ -65,6 +69,7 @@ class Reader:
     def __init__(self, kernel: str) -> None:
         self._kernel = kernel
         self._within: list[object] = []
+        self._objects = 0
         self.leaves: list[Found] = []
 
     def complaint(self, name: str, text: object) -> str:
@@ -91,6 +96,8 @@ class Reader:
         return guard or IgnoredGuard(kind)
 
     def _tuple(self, items: tuple[Any, ...], name: str) -> Guard:
+        if self._within and len(items) > LONGEST_HELD_TUPLE:
+            return IgnoredGuard(type(items), is_long=True)
         first, guards = len(self.leaves), []
         for position, item in enumerate(items):
             guard = self.read(item, f"{name}[{position}]")
@@ -105,6 +112,10 @@ class Reader:
         for depth, outer in enumerate(self._within):
             if outer is instance:
                 return IgnoredGuard(kind, ancestor=depth)
+        self._objects += 1
+        if self._objects > MOST_OBJECTS or len(self._within) == MOST_NESTED:
+            limits = f"a call takes at most {MOST_OBJECTS} objects, nested {MOST_NESTED} deep"
+            raise ValueError(self.complaint(name, f"{limits}; keep those that kernels do not use in a list"))
         self._within.append(instance)
         stored = getattr(instance, "__dict__", None)
         entries = None if stored is None else self._attributes(kind, stored.copy(), name)

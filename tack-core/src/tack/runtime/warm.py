@@ -46,7 +46,7 @@ from tack.runtime.guards import (
 from tack.runtime.interop import view_of_array
 from tack.runtime.layout import overlaps_itself, repeats_elements, share_elements
 from tack.runtime.ordering import in_order
-from tack.runtime.reading import INTEGER_RANGES, is_refused, python_type
+from tack.runtime.reading import INTEGER_RANGES, LONGEST_HELD_TUPLE, is_refused, python_type
 from tack.runtime.settings import Counters, settings
 from tack.runtime.variant import Variant, as_tensor
 from tack.runtime.view import HostView
@@ -194,6 +194,8 @@ class WarmCheck(Entrance):
     def _require_ignored(self, value: str, guard: IgnoredGuard) -> None:
         if guard.item is not None:
             self._require(f"{value}[{guard.item[0]}]", guard.item[1])
+        elif guard.is_long:
+            self._conditions.append(f"len({value}) > {LONGEST_HELD_TUPLE}")
         elif guard.ancestor is not None:
             self._conditions.append(f"{value} is {self._within[guard.ancestor]}")
         elif guard.refused:
