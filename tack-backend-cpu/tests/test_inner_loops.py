@@ -11,6 +11,16 @@ def elementwise(a):
         a[2 * j] += a[2 * j + 1]
 
 
+def in_two_branches(a):
+    half = len(a) // 2
+    for i in tack.serial(len(a) // 150):
+        for j in range(half):
+            if j % 3 == 0:
+                a[i * half + j] += 1
+            if j % 2 == 0:
+                a[i * half + j] *= 2
+
+
 def far_apart(a):
     for j in tack.serial(len(a) - 64):
         a[j + 64] = a[j] + 1
@@ -100,7 +110,7 @@ def early_exit(a):
 
 
 CARRIED = [running_total, total_with_a_reset, doubled_total, two_operators, place_of_the_least, float_total]
-INDEPENDENT = [elementwise, far_apart, integer_totals]
+INDEPENDENT = [elementwise, in_two_branches, far_apart, integer_totals]
 ORDERED = [next_door, overwritten_before_read, overlapping_windows, through_an_index, early_exit]
 
 
@@ -109,5 +119,5 @@ def test_serial_loops_keep_their_meaning(agrees, forced_lanes, function):
     forced_lanes(0)
     a = np.random.default_rng(0).integers(0, 50, 333, dtype=np.int32)
     report = str(tack.inspect(agrees(function, (a,)), a, mode="report"))
-    vectorized = any("tack.serial" in line and "vectorized" in line for line in report.splitlines())
+    vectorized = any("for j in" in line and "vectorized" in line for line in report.splitlines())
     assert vectorized == (function in INDEPENDENT)

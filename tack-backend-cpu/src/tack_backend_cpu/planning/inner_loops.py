@@ -5,7 +5,8 @@ That is what makes `for i in range(h): for j in range(w): ...` as fast as the sa
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Hashable
 
 from tack.ir import Op, Region, is_access
 from tack_backend_cpu.machine import Machine
@@ -13,6 +14,7 @@ from tack_backend_cpu.planning.offsets import as_sum
 from tack_backend_cpu.planning.schedule import in_lanes, in_one_lane
 from tack_backend_cpu.planning.structure import (
     LANES,
+    can_run_anywhere,
     defined_values,
     own_jumps,
     rebuilt,
@@ -61,13 +63,26 @@ def _is_independent(body: Region, width: int) -> bool:
     return all(_lie_apart(group, index, inside, width) for group in accesses.values())
 
 
+def _formula(value: Op, inside: set[Op], depth: int = 4) -> Hashable | None:
+    """Return a key that equal values share, even in different branches, or None if the loop may change this one."""
+    if value not in inside:
+        return value
+    if not depth or not can_run_anywhere(value) or value.code in ("const", "table"):
+        return None
+    operands = tuple(_formula(arg, inside, depth - 1) for arg in value.args)
+    return None if None in operands else (value.code, value.type, operands)
+
+
 def _lie_apart(accesses: list[Op], index: Op, inside: set[Op], width: int) -> bool:
     sums = {op: as_sum(op.args[1]) for op in accesses}
-    first = sums[accesses[0]]
-    stride = first.weight(index)
-    if any(lane * stride % 2**32 == 0 for lane in range(1, width)) or not first.changes_only_with(index, inside):
+    stride = sums[accesses[0]].weight(index)
+    if any(lane * stride % 2**32 == 0 for lane in range(1, width)):
         return False
-    if any(other.terms != first.terms for other in sums.values()):
+    shapes = [
+        Counter((value is index or _formula(value, inside), weight) for value, weight in each.terms)
+        for each in sums.values()
+    ]
+    if any(shape != shapes[0] for shape in shapes) or any(formula is None for formula, _ in shapes[0]):
         return False
     constants = {other.constant for other in sums.values()}
     written = {sums[op].constant for op in accesses if op.code == "store"}
