@@ -82,6 +82,8 @@ class _Statements:
         scope = Scope({}, {"i": _MODULUS, "n": _MODULUS, "small": 3, "large": 2**41}, functions)
         body = [*self._body(_Place(scope, ("continue",))), *self._keep_locals(scope)]
         yield from _indented([*loop, *_indented(body, sum(line.endswith(":") for line in loop))])
+        # Even if the loop turns out to do nothing, something runs on the device.
+        yield "    bins[0] += 1"
         yield "    return total, highest, bits"
 
     def _body(self, place: _Place) -> Iterator[str]:
