@@ -75,3 +75,8 @@ def test_sync_waits_for_every_opened_device(install):
         device.synchronize = lambda device=device: waited.append(device.index)
     tack.sync()
     assert waited == [0, 1]
+
+
+def test_a_target_is_not_taken_for_a_missing_backend():
+    with pytest.raises(ValueError, match="names a target"):
+        tack.device("cuda/sm_90")

@@ -27,6 +27,8 @@ def device(name: DeviceLike, **options: Any) -> Device:
         return device(str(name), **options) if options else name
     if not isinstance(name, str):
         raise TypeError(f"a device is a tack.Device or a name such as 'cpu' or 'cuda:0', not {name!r}")
+    if "/" in name:
+        raise ValueError(f"{name!r} names a target, for tack.inspect; open the device {name.partition('/')[0]!r}")
     device_type, colon, index = name.partition(":")
     if not device_type or (colon and not index.isdecimal()):
         raise ValueError(f"a device's name is a type and perhaps an index, such as 'cpu' or 'cuda:0', not {name!r}")
