@@ -73,6 +73,22 @@ def test_negations_are_isolated_for_an_old_assembler(monkeypatch, dtype):
 
 
 @tack.kernel
+def either_array(table, choice, out):
+    for i in range(len(choice)):
+        for k in range(1, len(out)):
+            out[k, i] = 1 + (table[k] if choice[i] == k else out[k - 1, i])
+            out[choice[i], i] += 100
+
+
+def test_a_load_from_either_of_two_arrays_avoids_the_read_only_cache():
+    x = np.zeros(9, np.int32)
+    assembly = tack.inspect(either_array, x, x.copy(), np.zeros((2, 9), np.int32), mode="optimized", target="cuda")
+    chosen = re.findall(r"selp\.b64\s+(%\w+),", assembly)
+    loads = [code for code, address in re.findall(r"(ld\.global\S*).*\[(%\w+)", assembly) if address in chosen]
+    assert loads and not any(".nc" in code for code in loads)
+
+
+@tack.kernel
 def waves(x, out):
     for i in range(len(x)):
         out[i] = np.sin(x[i]) + np.cos(x[i]) + np.log(x[i]) + np.exp(x[i])

@@ -67,6 +67,11 @@ def test_an_array_that_threads_share_across_a_barrier_is_not_restrict(has_barrie
     assert ("float* __restrict__ tack_var_a_a_1)" in source) != has_barrier
 
 
+def test_no_array_is_const_and_restrict_where_a_written_one_is_read():
+    source = source_of(lambda builder, _, out: builder.emit("load", out, builder.const(0, i32)), SIMT, f32, f32)
+    assert "const float* tack_var_a_a," in source and "float* __restrict__ tack_var_a_a_1)" in source
+
+
 def test_only_exact_arithmetic_is_signed():
     def body(builder, array):
         value = builder.emit("load", array, builder.const(0, i32))

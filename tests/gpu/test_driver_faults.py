@@ -22,6 +22,13 @@ def short_negation(a, b, out):
         out[i] = b[i] // 3 if -a[i] != b[i] else 7
 
 
+def either_array(table, choice, out):
+    for i in range(len(choice)):
+        for k in range(1, len(out)):
+            out[k, i] = 1 + (table[k] if choice[i] == k else out[k - 1, i])
+            out[choice[i], i] += 100
+
+
 def agree(function, *arguments):
     *inputs, got = arguments
     wanted = got.copy()
@@ -33,6 +40,10 @@ def agree(function, *arguments):
 
 def test_a_negation_survives_the_instruction_that_uses_it(gpu):
     agree(negations, *np.random.default_rng(0).integers(-99, 99, (3, 300), np.int32), np.zeros((4, 300), np.int64))
+
+
+def test_a_choice_of_arrays_sees_the_latest_store(gpu):
+    agree(either_array, np.arange(8, dtype=np.int32), np.arange(300, dtype=np.int32) % 8, np.zeros((8, 300), np.int32))
 
 
 def test_a_negation_wraps_in_16_bits(gpu):

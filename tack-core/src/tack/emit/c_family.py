@@ -27,6 +27,21 @@ def emit_module(module: Module, dialect: Dialect) -> str:
     return "\n\n".join(filter(None, [dialect.prelude.strip(), *expressions.helpers.values(), *entries])) + "\n"
 
 
+def _restricted_arrays(stage: Function) -> set[Op]:
+    """Return the parameters that are declared `restrict`. No written array overlaps another, but two things forbid it.
+
+    Across a barrier other threads write an array too, and a compiler would move accesses past that barrier.
+    And NVIDIA's compiler merges the loads of `a[i] if c else b[i]` into one, which goes through the read-only cache if
+    either array is a `const restrict` one, and so misses the latest stores to the other.
+    """
+    ops = list(stage.walk())
+    written = {param for param in stage.params if param.attrs.get("written")}
+    restricted = set(stage.params)
+    if any(op.code in ("load", "load_wide") and op.args[0] in written for op in ops):
+        restricted = written
+    return restricted - written if any(op.code == "barrier" for op in ops) else restricted
+
+
 class _StageWriter:
     def __init__(self, stage: Function, dialect: Dialect, expressions: Expressions) -> None:
         self._stage = stage
@@ -34,7 +49,7 @@ class _StageWriter:
         self._expressions = expressions
         self._spelt: dict[Op, str] = {}
         self._uses_of_name: Counter[str | None] = Counter()
-        self._has_barrier = any(op.code == "barrier" for op in stage.walk())
+        self._restricted = _restricted_arrays(stage)
         #: Declarations that some languages allow only in an entry's outermost block.
         self._outermost: list[str] = []
         self._tables: dict[tuple[DType, tuple[int, ...]], str] = {}
@@ -59,8 +74,7 @@ class _StageWriter:
         return spelt
 
     def _restrict(self, array: Op) -> str:
-        # Other threads write such an array too, and `restrict` would let a compiler move accesses across the barrier.
-        return "" if self._has_barrier and array.attrs.get("written") else self._dialect.restrict
+        return self._dialect.restrict if array in self._restricted else ""
 
     def _pointer_type(self, array: Op, element: DType) -> str:
         return self._expressions.pointer_type(ArrayType(element), bool(array.attrs.get("written")))
