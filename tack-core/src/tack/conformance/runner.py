@@ -32,8 +32,8 @@ def check(case: Case, device: Device | str, debug: bool = False) -> Literal["pas
     kernel = case.kernel() if calls_kernel else case.function
     call = functools.partial(_call, kernel, device)
     with device, _debug_mode(debug), open_backend(device.type).observing("conformance", witness):
-        if missing := case.capabilities() - declared_capabilities(device.target):
-            _check_refusal(call(trials[0].arguments(debug)), missing)
+        missing = case.capabilities() - declared_capabilities(device.target)
+        if missing and _is_refused(call(trials[0].arguments(debug)), missing, device.target.narrow):
             return "refused"
         subject = Subject(case.function, call, device.target, debug)
         for trial in trials:
@@ -72,11 +72,21 @@ def _debug_mode(debug: bool) -> Iterator[None]:
         tack.set_debug(before)
 
 
-def _check_refusal(outcome: Outcome, missing: set[str]) -> None:
+def _is_refused(outcome: Outcome, missing: set[str], narrow: bool) -> bool:
+    """Tell whether a call was refused clearly. Only a narrow device may instead warn, or run it and get it right."""
     error = outcome.error
-    if not isinstance(error, UnsupportedError) or not any(name.rstrip("s") in error.message for name in missing):
+    text = (
+        error.message
+        if isinstance(error, UnsupportedError)
+        else str(error)
+        if narrow and type(error) is UserWarning
+        else ""
+    )
+    refused = any(name.rstrip("s") in text for name in missing)
+    if not refused and not (narrow and missing <= {"i64", "u64", "f64"}):
         lacked = " or ".join(sorted(missing))
         raise AssertionError(f"the device does not declare {lacked}, so an UnsupportedError should say so: {error!r}")
+    return refused
 
 
 def _call(kernel: Callable[..., Any], device: Device, arguments: Arguments) -> Outcome:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tack.expansions.formats import format_of, from_bits, to_bits
+from tack.expansions.formats import format_of, from_bits, magnitude_bits, to_bits
 from tack.expansions.primitives import Boolean, Float, Integer, bitcast, copysign, floor, isnan, to_int_unchecked
 from tack.expansions.registry import expansion
 from tack.frontend.definition import func
@@ -17,16 +17,9 @@ def _muladd(a: Float, b: Float, c: Float) -> Float:
     return product + c
 
 
-@func
-def _magnitude_bits(x: Float) -> Integer:
-    """Return the bits below the sign. Tests are made on these, as shader compilers fold `x != x` away."""
-    signed = format_of(x).signed
-    return bitcast(x, signed) & signed.max
-
-
 @expansion("abs", FLOATS)
 def _abs(x: Float) -> Float:
-    return from_bits(_magnitude_bits(x))
+    return from_bits(magnitude_bits(x))
 
 
 @expansion("copysign", FLOATS)
@@ -42,17 +35,17 @@ def _signbit(x: Float) -> Boolean:
 
 @expansion("isnan", FLOATS)
 def _isnan(x: Float) -> Boolean:
-    return _magnitude_bits(x) > format_of(x).exponent_mask
+    return magnitude_bits(x) > format_of(x).exponent_mask
 
 
 @expansion("isinf", FLOATS)
 def _isinf(x: Float) -> Boolean:
-    return _magnitude_bits(x) == format_of(x).exponent_mask
+    return magnitude_bits(x) == format_of(x).exponent_mask
 
 
 @expansion("isfinite", FLOATS)
 def _isfinite(x: Float) -> Boolean:
-    return _magnitude_bits(x) < format_of(x).exponent_mask
+    return magnitude_bits(x) < format_of(x).exponent_mask
 
 
 @expansion("min", FLOATS)
@@ -101,10 +94,11 @@ def _trunc(x: Float) -> Float:
 
 @expansion("rint", FLOATS)
 def _rint(x: Float) -> Float:
-    all_whole = format_of(x).all_whole
-    # The sum has no room for a fraction, so the addition does the rounding.
-    rounded = copysign((abs(x) + all_whole) - all_whole, x)
-    return rounded if abs(x) < all_whole else x
+    # Adding and subtracting a large number is shorter, but a shader compiler may cancel the two.
+    below = floor(abs(x))
+    fraction, half = abs(x) - below, below * 0.5
+    rounds_up = fraction > 0.5 or (fraction == 0.5 and floor(half) != half)
+    return copysign(below + 1.0 if rounds_up else below, x)
 
 
 @expansion("nextafter", FLOATS)

@@ -66,6 +66,13 @@ def from_bits(bits: Integer) -> Float:
 
 
 @func
+def magnitude_bits(x: Float) -> Integer:
+    """Return the bits below the sign. Tests are made on these, as shader compilers fold `x != x` away."""
+    signed = format_of(x).signed
+    return bitcast(x, signed) & signed.max
+
+
+@func
 def flip_sign(x: Float, bits: Integer) -> Float:
     """Negate `x` if the top bit of `bits` is set."""
     return from_bits(to_bits(x) ^ (bits & format_of(x).sign_mask))

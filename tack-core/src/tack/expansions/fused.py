@@ -22,6 +22,15 @@ def _halves(x: Float) -> tuple[Float, Float]:
 
 
 @func
+def unfused_product(a: Float, b: Float) -> tuple[Float, Float]:
+    """Return the rounded product and what rounding lost, if no step overflows or underflows (Dekker's product)."""
+    a_high, a_low = _halves(a)
+    b_high, b_low = _halves(b)
+    product = a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+@func
 def _sum_rounded_to_odd(a: Float, b: Float) -> Float:
     total, lost = exact_sum(a, b)
     bits = to_bits(total)
@@ -32,10 +41,7 @@ def _sum_rounded_to_odd(a: Float, b: Float) -> Float:
 @func
 def _two_terms(a: Float, b: Float, c: Float) -> tuple[Float, Float]:
     """Return two floats whose sum rounds as a * b + c does, if no step overflows or underflows."""
-    a_high, a_low = _halves(a)
-    b_high, b_low = _halves(b)
-    product = a * b
-    product_lost = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    product, product_lost = unfused_product(a, b)
     head, sum_lost = exact_sum(product, c)
     return head, _sum_rounded_to_odd(sum_lost, product_lost)
 

@@ -1,7 +1,7 @@
 """The ops that expansions call by name, and the annotations of the values that they pass.
 
-These are the exact ops alone. An approximate one is called as its expansion, whose error is known: a target's own
-`exp` may use up the whole of the bound that `cosh` has to meet.
+Two estimates aside, these are the exact ops alone. An approximate one is called as its expansion, whose error is
+known: a target's own `exp` may use up the whole of the bound that `cosh` has to meet.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ Integer: TypeAlias = Any
 Boolean: TypeAlias = Any
 
 bitcast = intrinsic("bitcast")
+clz = intrinsic("clz")
 copysign = intrinsic("copysign")
 floor = intrinsic("floor")
 fma = intrinsic("fma")
@@ -27,8 +28,10 @@ ldexp = intrinsic("ldexp")
 mul_hi = intrinsic("mul_hi")
 popcount = intrinsic("popcount")
 quot = intrinsic("quot")
+reciprocal_estimate = intrinsic("reciprocal_estimate")
 rem = intrinsic("rem")
 rint = intrinsic("rint")
+rsqrt_estimate = intrinsic("rsqrt_estimate")
 shl_unchecked = intrinsic("shl_unchecked")
 shr_unchecked = intrinsic("shr_unchecked")
 signbit = intrinsic("signbit")

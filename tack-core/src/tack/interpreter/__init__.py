@@ -48,7 +48,7 @@ def tack_codegen(target: Target, module: Module) -> str:
     """Write the stages as Python functions."""
     from tack.interpreter.stages import stage_source
 
-    return stage_source(module)
+    return stage_source(module, **target.options)
 
 
 @hookimpl

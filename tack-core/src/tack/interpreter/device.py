@@ -18,8 +18,8 @@ _DLPACK_CPU = 1
 class _OwnBuffer(Buffer):
     """Memory that only copies and kernels can reach, so that every access to it can be checked."""
 
-    def __init__(self, size: int) -> None:
-        self.storage = Storage(size)
+    def __init__(self, size: int, in_words: bool) -> None:
+        self.storage = Storage.of_words(size) if in_words else Storage(size)
         super().__init__(self.storage.bytes.ctypes.data, size)
 
     def pointer(self, offset: int) -> Any:
@@ -32,12 +32,13 @@ class InterpreterDevice(Device):
     def __init__(self, target: Target) -> None:
         super().__init__(0, f"Python interpreter ({target.architecture})", target)
         self.uses_host_memory = target.grid is None
+        self._in_words = bool(target.packed or target.promoted) or not target.has("atomic_cas", u8)
         self.dlpack_type = _DLPACK_CPU if self.uses_host_memory else None
 
     def allocate(self, size: int) -> Buffer:
         """Return bytes of the host."""
         if not self.uses_host_memory:
-            return _OwnBuffer(size)
+            return _OwnBuffer(size, self._in_words)
         memory = np.empty(size + ALIGNMENT, np.uint8)
         return Buffer(memory.ctypes.data + -memory.ctypes.data % ALIGNMENT, size, memory)
 

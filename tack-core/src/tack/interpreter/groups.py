@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tack.interpreter.faults import Site
-from tack.interpreter.memory import CheckedMemory, new_array
+from tack.interpreter.memory import CheckedMemory, Pointer, Storage, new_array
 from tack.interpreter.races import Clock
 from tack.ir import DType
 
@@ -43,6 +43,12 @@ class Group:
         """Return the array that an `allocate` op gives every thread of this group."""
         if number not in self._shared:
             self._shared[number] = new_array(name, dtype, size, self._clock)
+        return self._shared[number]
+
+    def packed(self, number: int, name: str, dtype: DType, size: int) -> CheckedMemory:
+        """Like `shared`, for words that hold several elements. Threads share those, so no race is looked for."""
+        if number not in self._shared:
+            self._shared[number] = CheckedMemory(name, Pointer(Storage.of_words(size * dtype.itemsize), 0), dtype)
         return self._shared[number]
 
     def run(self, stage: Callable[..., Any], threads: Sequence[tuple[int, ...]], arguments: Sequence[Any]) -> None:

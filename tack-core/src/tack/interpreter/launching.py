@@ -13,6 +13,7 @@ import numpy as np
 from tack.emit.python.loading import load
 from tack.interpreter.faults import ExecutionError, Site
 from tack.interpreter.groups import Group, Meeting, places
+from tack.interpreter.inexact import disturbed, flushed
 from tack.interpreter.memory import CheckedMemory, Pointer, host_memory, new_array
 from tack.interpreter.races import IN_GLOBAL_MEMORY, Clock, RaceDetector
 from tack.interpreter.sums import PairwiseSum
@@ -21,6 +22,8 @@ from tack.plugin.hooks import Entry, Launcher, Parameter
 
 _BINDINGS = {
     "Site": Site,
+    "disturbed": disturbed,
+    "flushed": flushed,
     "Meeting": Meeting,
     "PairwiseSum": PairwiseSum,
     "new_array": new_array,

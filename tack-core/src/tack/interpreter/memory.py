@@ -32,6 +32,13 @@ class Storage:
         self.bytes = padded[-padded.ctypes.data % ALIGNMENT :][:size]
         self.written = bytearray(size)
 
+    @classmethod
+    def of_words(cls, size: int) -> Storage:
+        """Return whole words, which count as written: storing a small element reads its neighbours."""
+        storage = cls(size + -size % 4)
+        storage.written[:] = b"\1" * len(storage.written)
+        return storage
+
 
 class Pointer(NamedTuple):
     """A byte of a storage."""

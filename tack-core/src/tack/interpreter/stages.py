@@ -9,22 +9,27 @@ from tack.emit.python.writer import Writer
 from tack.ir import OPS, ArrayType, Function, Module, Op
 from tack.ir.nodes import walk
 
+#: The ops through which a denormal passes on any device.
+_KEEPING_BITS = frozenset(("bitcast", "select", "table", "neg", "abs", "copysign"))
 
-def stage_source(module: Module) -> str:
+
+def stage_source(module: Module, estimate_ulps: int = 0, flush_denormals: bool = False) -> str:
     """Write source whose `STAGES` gives, for the name of each stage, its function and its parameters' names.
 
     The function of a grid stage is a generator, and takes its `Group` and its thread's place first. Any other takes
-    a `Clock` first.
+    a `Clock` first. The options are those of `make_target`.
     """
-    writer = _StageWriter()
+    writer = _StageWriter(estimate_ulps, flush_denormals)
     rows = [f"    {stage.name!r}: {writer.stage(stage, f'stage_{n}')},\n" for n, stage in enumerate(module.stages)]
     writer.statement(f"STAGES = {{\n{''.join(rows)}}}")
     return writer.source()
 
 
 class _StageWriter(Writer):
-    def __init__(self) -> None:
+    def __init__(self, estimate_ulps: int, flush_denormals: bool) -> None:
         super().__init__()
+        self._estimate_ulps = estimate_ulps
+        self._flush_denormals = flush_denormals
         self._on_grid = False
         self._numbers: dict[Op, int] = {}
         self._swapped: set[tuple[Op, ...]] = set()
@@ -53,6 +58,16 @@ class _StageWriter(Writer):
         if op.attrs.get("exact") and op.dtype.is_integer:
             fits = f"{op.dtype.min} <= {self.name(op)} <= {op.dtype.max}"
             self.line(f"if not {fits}: {self._site(op)}.wrapped({self._described(op)})")
+
+    def compute(self, op: Op, operands: Sequence[str]) -> str:
+        flushes = self._flush_denormals and op.code not in _KEEPING_BITS
+        if flushes:
+            pairs = zip(operands, op.args, strict=True)
+            operands = [f"flushed({name})" if arg.dtype.is_float else name for name, arg in pairs]
+        text = super().compute(op, operands)
+        if op.code.endswith("_estimate"):
+            text = f"disturbed({text}, {self._estimate_ulps})"
+        return f"flushed({text})" if flushes and op.dtype.is_float else text
 
     def write_parallel(self, op: Op) -> None:
         ranges = [f"range({self.name(count)})" for count in op.args]
@@ -87,7 +102,9 @@ class _StageWriter(Writer):
         assert isinstance(op.type, ArrayType)
         name = f"the {op.type.space} array {op.attrs['name']!r}" if "name" in op.attrs else f"a {op.type.space} array"
         arguments = f"{name!r}, type_{op.dtype}, {math.prod(op.attrs['shape'])}"
-        if op.type.space == "shared" and self._on_grid:
+        if op.attrs.get("packed"):
+            self.assign(op, f"group.packed({self._number(op)}, {arguments})")
+        elif op.type.space == "shared" and self._on_grid:
             self.assign(op, f"group.shared({self._number(op)}, {arguments})")
         elif op.type.space == "shared" and not op.attrs.get("spill"):
             self.assign(op, f"new_array({arguments}, clock)")

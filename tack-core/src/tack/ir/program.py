@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tack.ir.errors import Location
 from tack.ir.journal import Message
 from tack.ir.nodes import Function, Module
 
@@ -30,3 +31,5 @@ class Program:
     usage: dict[int, Usage]
     #: What the journal's records mean. Without any, `main` takes no journal.
     messages: tuple[Message, ...]
+    #: What to tell the user about this target, and of which line.
+    warnings: tuple[tuple[Location, str], ...] = ()

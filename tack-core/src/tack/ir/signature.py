@@ -111,8 +111,11 @@ class Source(NamedTuple):
     `value` is a scalar leaf, converted to the parameter's type. `data` points to the element of an array leaf whose
     indices are all 0, or is the device's handle of an image. An
     `extent` or a `stride` is an i64, in elements. The `journal` belongs to no leaf.
+
+    Where a target reaches small elements through words, `words` points to the aligned word in which that element
+    lies, and the i32 `skew` is its byte there.
     """
 
-    field: Literal["value", "data", "extent", "stride", "journal"]
+    field: Literal["value", "data", "extent", "stride", "journal", "words", "skew"]
     leaf: int = -1
     axis: int = 0

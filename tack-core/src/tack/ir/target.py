@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tack.ir.grid import Grid
 from tack.ir.nodes import Op
 from tack.ir.table import OPS
-from tack.ir.types import SCALARS, DType
+from tack.ir.types import FLOATS, SCALARS, DType
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +61,15 @@ class Target:
         """Tell whether the backend implements this very op."""
         typed = op.args[0] if op.args else op
         return self.has(op.code, typed.dtype if typed.type else None, op.attrs.get("operator"))
+
+    def with_every_rewrite(self) -> Target:
+        """Return this target with all the faults and gaps that the legalizer can make up for, bar missing types."""
+        estimates = {"div": "reciprocal_estimate", "sqrt": "rsqrt_estimate"}
+        rows = {code for code, spec in OPS.items() if spec.overloads and not spec.required} - {*estimates.values()}
+        rows |= {"rem", "add.zero", "sub.zero", "mul.zero", "div.zero"}
+        for dtype in FLOATS:
+            rows |= {f"{code}:{dtype}" for code in ("eq", "ne", "lt", "le", "atomic", "accumulate", "atomic_cas")}
+            rows |= {f"{code}:{dtype}" for code, estimate in estimates.items() if self.has(estimate, dtype)}
+        small = tuple(dtype for dtype in self.dtypes if dtype.bits < 32)
+        integers = tuple(dtype for dtype in small if dtype.is_integer)
+        return replace(self, faulty=self.faulty | rows, packed=small, promoted=integers)

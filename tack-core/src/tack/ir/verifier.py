@@ -10,7 +10,7 @@ from tack.ir.ops.host import HOST_OPS
 from tack.ir.printer import to_text
 from tack.ir.table import OPS, Effect, access_indices, expect, is_access
 from tack.ir.target import Target
-from tack.ir.types import ArrayType, CellType, i32, i64
+from tack.ir.types import ArrayType, CellType, Type, i32, i64, u32, u64
 
 
 def verify(subject: Module | Function, target: Target | None = None, after: str | None = None) -> None:
@@ -30,6 +30,12 @@ def verify(subject: Module | Function, target: Target | None = None, after: str 
             raise VerificationError(
                 f"malformed IR{blame}: {culprit}{error}\n{to_text(function, verifier.op)}"
             ) from None
+
+
+def _passes_as(given: Type | None, wanted: Type | None) -> bool:
+    """Tell whether an argument suits a parameter. A stage may see any global array as words."""
+    is_global = isinstance(given, ArrayType) and given.space == "global"
+    return given == wanted or (is_global and wanted in (ArrayType(u32), ArrayType(u64)))
 
 
 @dataclass(frozen=True)
@@ -146,7 +152,10 @@ class _Verifier:
         on_grid = op.code == "launch_grid"
         expect(on_grid == (stages[0].workgroup is not None), "is the wrong launch for its stage")
         given = [arg.type for arg in op.args[3 if on_grid else 0 :]]
-        expect(given == [param.type for param in stages[0].params], "does not match its stage's parameters")
+        wanted = [param.type for param in stages[0].params]
+        expect(
+            len(given) == len(wanted) and all(map(_passes_as, given, wanted)), "does not match its stage's parameters"
+        )
 
     def _stage_layout(self) -> None:
         stage = self._function

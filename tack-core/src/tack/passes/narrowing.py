@@ -40,7 +40,7 @@ def _reduces_low_bits(op: Op) -> bool:
     return op.attrs["operator"] in _ON_LOW_BITS
 
 
-def _wholly_used(function: Function, ranges: Ranges) -> set[Op]:
+def wholly_used(function: Function, ranges: Ranges) -> set[Op]:
     """Return the wide values and cells whose upper half matters to something."""
     pending: list[Op] = []
     #: What each wide value or cell needs whole, if it is needed whole itself.
@@ -65,7 +65,7 @@ class _Narrower(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__()
         self._ranges = analyze_ranges(function)
-        self._whole = _wholly_used(function, self._ranges)
+        self._whole = wholly_used(function, self._ranges)
         self._extremes = {op.args[0] for op in function.walk() if op.code == "reduce" and not _reduces_low_bits(op)}
         #: The count of the loop that each index belongs to.
         self._counts: dict[Op, Op] = {}

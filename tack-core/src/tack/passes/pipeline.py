@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -17,7 +16,7 @@ from tack.passes.dependences import refuse_dependences
 from tack.passes.hoisting import hoist
 from tack.passes.journal import lower_reports
 from tack.passes.launch_checks import launch_checks
-from tack.passes.legalize import legalize, require_types
+from tack.passes.legalize import legalize_module, require_fit
 from tack.passes.narrowing import narrow
 from tack.passes.optimize import optimize, tidy
 from tack.passes.promotion import promote_elements
@@ -59,12 +58,16 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     stages, main = split_stages(function)
     main, check, overwrites = keep_used_parameters([tidy(main), check, overwrites])
     module = run(_each_stage, Module(function.name, stages, main, check), _tune_stage)
+    require_fit(module, signature, target)
     if target.grid:
         module = run(grid.lower_to_grid, module, target)
-    module = _legalize_module(module, target)
+    module, warnings = legalize_module(module, target)
+    if len(module.main.params) > len(main.params):
+        main, legal_check, check, overwrites = keep_used_parameters([module.main, module.check, check, overwrites])
+        module = replace(module, main=main, check=legal_check)
     verify(module, target, after="legalize")
     reports = any(param.attrs["source"].field == "journal" for param in main.params)
-    return Program(module, check, overwrites, usage, messages if reports else ())
+    return Program(module, check, overwrites, usage, messages if reports else (), tuple(warnings))
 
 
 def _prepare_for_checks(function: Function) -> Function:
@@ -77,14 +80,3 @@ def _tune_stage(stage: Function) -> Function:
 
 def _each_stage(module: Module, step: Callable[[Function], Function]) -> Module:
     return replace(module, stages=tuple(map(step, module.stages)))
-
-
-def _legalize_module(module: Module, target: Target) -> Module:
-    def finish(function: Function, on_device: bool = True) -> Function:
-        legal = tidy(legalize(function, target) if on_device else function)
-        if on_device:
-            require_types(legal, target)
-        return legal
-
-    on_host = functools.partial(finish, on_device=target.runs_main)
-    return replace(_each_stage(module, finish), main=on_host(module.main), check=on_host(module.check))

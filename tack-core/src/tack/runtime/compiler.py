@@ -37,7 +37,7 @@ def translate(definition: Definition, call: Call) -> Translation:
         usage=program.usage,
         messages=program.messages,
         returns=lowered.returns,
-        warnings=tuple((location.file, location.line, text) for location, text in lowered.warnings),
+        warnings=tuple((place.file, place.line, text) for place, text in (*lowered.warnings, *program.warnings)),
     )
     return Translation(lowered, program, manifest)
 

@@ -24,6 +24,15 @@ from tack.runtime.reading import python_type
 from tack.runtime.reporting import Journal, with_journal
 from tack.runtime.workspace import Workspace
 
+#: How each field of a `Source` is read from a view.
+_OF_VIEWS = {
+    "data": "pointer",
+    "extent": "layout.shape[{axis}]",
+    "stride": "layout.steps[{axis}]",
+    "words": "word_pointer",
+    "skew": "address % 4",
+}
+
 
 class Variant:
     """The functions by which the host runs one variant of a kernel.
@@ -94,8 +103,7 @@ class Variant:
         if isinstance(described, ScalarArgument):
             wanted = python_type(parameter.dtype)
             return leaves[leaf] if wanted is python_type(described.dtype) else f"{wanted.__name__}({leaves[leaf]})"
-        attribute = {"data": "pointer", "extent": f"layout.shape[{axis}]", "stride": f"layout.steps[{axis}]"}[field]
-        return f"{leaves[leaf]}.{attribute}"
+        return f"{leaves[leaf]}.{_OF_VIEWS[field].format(axis=axis)}"
 
     def _launcher(self, entry: Entry) -> Launcher:
         launcher: Launcher = self._backend.require(

@@ -61,6 +61,11 @@ class View:
         """Where in the buffer the element whose indices are all 0 lies."""
         return self.address - self.buffer.address
 
+    @property
+    def word_pointer(self) -> Any:
+        """Like `pointer`, but to the start of the aligned 32-bit word."""
+        return self.buffer.pointer(self.offset - self.address % 4)
+
     def rearranged(self, layout: Layout, shift: int = 0, element_shape: tuple[int, ...] = ()) -> View:
         """Return another view of the same memory, which starts `shift` bytes further on."""
         offset = self.offset + (shift if layout.size else 0)
@@ -94,6 +99,11 @@ class HostView:
         self.writable = not read_only
         #: Whether compiled code can use it where it lies: aligned to its elements, and in this machine's byte order.
         self.regular = native and self.layout.whole_steps and not self.address % dtype.itemsize
+
+    @property
+    def word_pointer(self) -> int:
+        """Like `pointer`, but to the start of the aligned 32-bit word."""
+        return self.address - self.address % 4
 
     def on(self, device: Device) -> View:
         """Make a regular array one of a device that uses host memory."""

@@ -49,6 +49,14 @@ declare_scalar("fmod", "The exact remainder, with the sign of a.", over(FLOATS, 
 declare_scalar("remainder", "The exact remainder nearest to zero.", over(FLOATS, 2), meaning=_through_f64(_remainder))
 declare_scalar("ldexp", "a * 2**b", [((dtype, i32), dtype) for dtype in FLOATS], meaning=np.ldexp)
 
+# A target whose `div` or `sqrt` is inexact lists these instead, and the expansions correct them.
+_ESTIMATES = {
+    "reciprocal_estimate": ("1 / a", np.reciprocal),
+    "rsqrt_estimate": ("1 / sqrt(a)", lambda a: 1 / np.sqrt(a)),
+}
+for _code, (_formula, _exact) in _ESTIMATES.items():
+    declare_scalar(_code, f"About {_formula}.", over(FLOATS, 1), meaning=_through_f64(_exact), ulps=4)
+
 for _code in ("isnan", "isinf", "isfinite", "signbit"):
     declare_scalar(_code, f"NumPy's {_code}.", over(FLOATS, 1, boolean), meaning=getattr(np, _code))
 

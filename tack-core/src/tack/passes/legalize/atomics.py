@@ -1,0 +1,27 @@
+"""The pieces from which atomics are built where a target has only compare-and-swap."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tack.ir import Builder, Op, integer_type
+
+
+def same_bits(builder: Builder, first: Op, second: Op) -> Op:
+    """Compare by bits, so that a NaN equals itself."""
+    if first.dtype.is_float:
+        bits = integer_type(first.dtype.bits, signed=False)
+        first, second = (builder.emit("bitcast", value, type=bits) for value in (first, second))
+    return builder.emit("eq", first, second)
+
+
+def swap_until_settled(builder: Builder, guess: Op, swap: Callable[[Op], Op]) -> Op:
+    """Repeat `swap`, from what an element is expected to hold to what it held, until the two agree; return that."""
+    seen = builder.emit("var", guess, name="seen")
+    with builder.loop():
+        expected = builder.emit("get", seen)
+        found = swap(expected)
+        builder.emit("set", seen, found)
+        with builder.when(same_bits(builder, found, expected)):
+            builder.emit("break")
+    return builder.emit("get", seen)
