@@ -15,14 +15,17 @@ def test_a_negation_with_a_doubtful_user_is_isolated(negation, use):
     assert second == use
 
 
-def test_16_bits_are_always_cut_back_to_their_width():
-    assert "cvt.u16.u32 %rs2, negated;" in isolate_negations("neg.s16 %rs2, %rs1;")
+@pytest.mark.parametrize("code", ["neg", "abs"])
+def test_16_bits_are_always_cut_back_to_their_width(code):
+    repaired = isolate_negations(f"{code}.s16 %rs2, %rs1;")
+    assert f"{code}.s32 negated" in repaired and "cvt.u16.u32 %rs2, negated;" in repaired
 
 
 @pytest.mark.parametrize(
     "ptx",
     [
         "neg.s32 %r2, %r1;\nselp.b32 %r3, %r2, %r1, %p1;\nmin.s32 %r4, %r3, %r21;",
+        "abs.s32 %r2, %r1;\nmin.s32 %r3, %r2, %r1;",
         "neg.f32 %f2, %f1;\nmin.f32 %f3, %f2, %f1;",
         "sub.s32 %r2, 10, %r1;\nmin.s32 %r3, %r2, %r1;",
     ],

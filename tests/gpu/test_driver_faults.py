@@ -1,6 +1,7 @@
 """Code that a vendor's compiler has been seen to get wrong."""
 
 import numpy as np
+import pytest
 
 import tack
 
@@ -49,3 +50,15 @@ def test_a_choice_of_arrays_sees_the_latest_store(gpu):
 def test_a_negation_wraps_in_16_bits(gpu):
     a = np.array([0, 1, 2**15, 2**15, 2**16 - 1], np.uint16)
     agree(short_negation, a, np.array([0, 2**16 - 1, 2**15, 9, 1], np.uint16), np.zeros_like(a))
+
+
+def magnitudes(a, out):
+    for i in range(len(a)):
+        out[0, i] = abs(a[i])
+        out[1, i] = abs(a[i]) < 0
+        out[2, i] = int(abs(a[i])) % 5
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32])
+def test_the_magnitude_of_the_least_integer_wraps(gpu, dtype):
+    agree(magnitudes, np.array([np.iinfo(dtype).min, -3, 0, 5], dtype), np.zeros((3, 4), np.int64))

@@ -4,7 +4,7 @@ The assembler of CUDA 13.0 folds an integer negation into the instruction that u
 
     min(c, min(b, -a))      loses the negation
     b + (-a >> k)           becomes b - (a >> k)
-    -a != b                 does not wrap in 16 bits
+    -a and abs(a)           do not wrap in 16 bits
 
 The optimizer makes negations of its own, so no spelling of the source avoids them all.
 """
@@ -15,12 +15,15 @@ import re
 
 __all__ = ["isolate_negations"]
 
-_NEGATION = re.compile(r"(?:neg\.s(16|32)\s+(%\w+),|sub\.s(16|32)\s+(%\w+),\s*0,)\s*(%\w+);")
+_NEGATION = re.compile(
+    r"(?P<code>neg|abs(?=\.s16)|(?P<subtraction>sub))\.s(?P<bits>16|32)\s+"
+    r"(?P<result>%\w+),\s*(?(subtraction)0,\s*)(?P<operand>%\w+);"
+)
 _INSTRUCTION = re.compile(r"\b([a-z]\w*)\.[\w.:]+\s+([^;\n]*);")
 #: These take a negated operand rightly, or not at all. They are the ones that the vendor's math functions use.
 _TRUSTED_USERS = frozenset(("neg", "add", "sub", "mul", "mad", "shl", "and", "or", "xor", "selp", "st"))
 # This permutation leaves every byte in its place, but the assembler does not look through it.
-_OPAQUE = "neg.s32 negated, negated; prmt.b32 negated, negated, 0, 0x3210;"
+_OPAQUE = "prmt.b32 negated, negated, 0, 0x3210;"
 
 
 def isolate_negations(ptx: str) -> str:
@@ -35,10 +38,13 @@ def isolate_negations(ptx: str) -> str:
     }
 
     def isolated(match: re.Match[str]) -> str:
-        bits, result, operand = filter(None, match.groups())
-        if bits == "32" and result not in doubtful:
+        if match["bits"] == "32" and match["result"] not in doubtful:
             return match[0]
-        widen, narrow = ("cvt.u32.u16", "cvt.u16.u32") if bits == "16" else ("mov.b32", "mov.b32")
-        return f"{{ .reg .b32 negated; {widen} negated, {operand}; {_OPAQUE} {narrow} {result}, negated; }}"
+        widen, narrow = ("cvt.s32.s16", "cvt.u16.u32") if match["bits"] == "16" else ("mov.b32", "mov.b32")
+        code = "abs" if match["code"] == "abs" else "neg"
+        return (
+            f"{{ .reg .b32 negated; {widen} negated, {match['operand']}; {code}.s32 negated, negated; {_OPAQUE} "
+            f"{narrow} {match['result']}, negated; }}"
+        )
 
     return _NEGATION.sub(isolated, ptx)
