@@ -43,7 +43,10 @@ class View(Value):
     origin: tuple[Value, ...]
     axes: tuple[Axis, ...]
     element_shape: tuple[int, ...] = ()
-    arithmetic_hint = "a kernel has no whole-array arithmetic: loop over the elements, and store to an output argument"
+    arithmetic_hint = (
+        "a kernel has no whole-array arithmetic: loop over the elements, and store to an output argument; "
+        "for short rows, make vectors with tack.vec3(row) or pass tack.asarray(rows, tack.vec3())"
+    )
 
     @classmethod
     def whole(cls, cx: Context, array: Op, element_shape: tuple[int, ...] = ()) -> View:

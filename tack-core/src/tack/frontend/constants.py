@@ -24,7 +24,7 @@ from tack.frontend.scalar_functions import call_intrinsic
 from tack.frontend.tensors import from_components, per_component
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Literal, Scalar, Value, with_article
-from tack.ir import DType, as_dtype
+from tack.ir import CompileError, DType, as_dtype
 
 #: Objects that are told apart from one process to the next, so that a cached kernel may depend on comparing them.
 _COMPARABLE = (str, DType, TensorType, np.dtype, type, enum.Enum)
@@ -134,6 +134,8 @@ class Constant(Value):
         value = self.value
         if isinstance(value, Definition):
             return "it is a kernel: make the part that both need a @tack.func"
+        if isinstance(value, types.MethodType) and isinstance(value.__func__, Func):
+            return "it is a bound method: call it on its object"
         if value is np.array or value is np.arange:
             return "a kernel cannot allocate: " + ("use range" if value is np.arange else "make a vector, as in [x, y]")
         if getattr(value, "__module__", None) == "numpy" and value.__name__.split("_")[0] in _NUMPY_ALLOCATORS:
@@ -185,11 +187,19 @@ def from_python(cx: Context, found: Any, path: Path | None, name: object) -> Val
     if isinstance(found, Func):
         return Function(found, path)
     if isinstance(found, list | dict | set) or (hasattr(found, "__dlpack__") and not isinstance(found, type)):
-        raise cx.error(
-            f"'{name}' is {with_article(type(found).__name__)} from outside the kernel, whose contents could change",
-            "make it a tuple" if isinstance(found, list) else "pass it as an array argument, or in a device class",
-        )
+        raise _changeable(cx, found, path, name)
     return NONE if found is None else Constant(found, path)
+
+
+def _changeable(cx: Context, found: Any, path: Path | None, name: object) -> CompileError:
+    if isinstance(found, list):
+        hint = "make it a tuple"
+    elif path and path[0].kind == "argument":
+        hint = "a device class passes arrays of Tack's types, alone or in tuples"
+    else:
+        hint = "pass it as an array argument or in a device class; a small table may be a tuple or a tack.constant"
+    kind = with_article(type(found).__name__)
+    return cx.error(f"'{name}' is {kind} from outside the kernel, whose contents could change", hint)
 
 
 def _tensor(cx: Context, tensor: HostTensor, path: Path | None) -> Value:

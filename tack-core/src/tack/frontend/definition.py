@@ -6,10 +6,11 @@ import contextlib
 import functools
 import inspect
 import linecache
+import sys
 import types
 import typing
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
@@ -37,6 +38,20 @@ class Definition:
             linecache.checkcache(plain.__code__.co_filename)
             self.file_lines = linecache.getlines(plain.__code__.co_filename, plain.__globals__)
 
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # As a function is its own copy, and so keeps its variants.
+
+    __copy__ = __deepcopy__
+
+    @property
+    def is_importable(self) -> bool:
+        """Whether another process would find it by its module and name, so that it can pickle as those."""
+        function = self.py_func
+        found: Any = sys.modules.get(function.__module__) if function.__module__ != "__main__" else None
+        for name in function.__qualname__.split("."):
+            found = getattr(found, name, None)
+        return found is self
+
     @functools.cached_property
     def result_types(self) -> Any:
         """What the return annotation converts to: a DType, `int`, `float`, a tuple of such, or None for nothing."""
@@ -52,6 +67,7 @@ def _result_types(annotation: Any) -> Any:
         return annotation
     if isinstance(annotation, tuple) or typing.get_origin(annotation) is tuple:
         return tuple(map(_result_types, typing.get_args(annotation) or annotation))
+    annotation = getattr(annotation, "scalar", annotation)  # A vector's type converts each component.
     if isinstance(annotation, DType | np.dtype | type):
         with contextlib.suppress(TypeError):
             return as_dtype(annotation)
@@ -67,6 +83,9 @@ class Func(Definition):
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return self.py_func.__qualname__ if self.is_importable else super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         return f"<tack.func {self.py_func.__qualname__}>"

@@ -22,7 +22,7 @@ from tack.frontend.merging import select
 from tack.frontend.names import unpacked
 from tack.frontend.printing import text_of
 from tack.frontend.promotion import common_kind, convert, is_number, truth
-from tack.frontend.scalar_functions import extreme, for_each_component, round_to_int, scalar_op
+from tack.frontend.scalar_functions import call_intrinsic, extreme, for_each_component, round_to_int, scalar_op
 from tack.frontend.tensors import Tensor, per_component
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Literal, Scalar, Value, known
@@ -62,6 +62,11 @@ def _astype(cx: Context, value: Value, dtype: Value) -> Value:
     return per_component(cx, lambda number: Scalar(convert(cx, number, wanted)), value)
 
 
+@method(Scalar, "view")
+def _view(cx: Context, number: Value, dtype: Value) -> Value:
+    return call_intrinsic(cx, "bitcast", [number, dtype])
+
+
 def _describe_type(describe: Callable[[Any], object]) -> None:
     def lower(cx: Context, dtype: Value) -> Value:
         try:
@@ -96,6 +101,8 @@ def _ensure(cx: Context, condition: Value, message: Value) -> Value:
 
 
 def _extreme(cx: Context, pairwise: Callable[..., object], items: Value) -> Value:
+    if is_number(items) and isinstance(pairwise, np.ufunc):
+        return items
     if isinstance(items, View):
         return call(cx, views.extreme_element, items, Constant(pairwise))
     if isinstance(items, Iteration | Flat):

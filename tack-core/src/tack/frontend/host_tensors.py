@@ -85,7 +85,10 @@ class HostTensor(np.ndarray[Any, np.dtype[Any]]):
         return as_dtype(self.dtype) if has_type else None, self.shape, tuple(self.ravel().tolist())
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return np.asarray(array)[()] if array.ndim == 0 else array.view(HostTensor)
+        # An array of vectors plus a vector is still an array.
+        operands = context[1] if context else ()
+        is_array = any(type(operand) is np.ndarray and operand.ndim > self.ndim for operand in operands)
+        return np.asarray(array)[()] if is_array or array.ndim == 0 else array.view(HostTensor)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (np.asarray(self), self.is_typed)

@@ -94,7 +94,9 @@ def every_index(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
 
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     """Choose between two values that have both been computed: per component, if any is a vector."""
-    return np.where(condition, if_true, if_false)[()]
+    chosen = np.where(condition, if_true, if_false)
+    kinds = [type(value) for value in (condition, if_true, if_false) if isinstance(value, np.ndarray)]
+    return chosen.view(kinds[0])[()] if kinds else chosen[()]
 
 
 def require(condition: Any, message: str) -> None:

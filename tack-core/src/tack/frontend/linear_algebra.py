@@ -17,6 +17,7 @@ from tack.frontend.definition import Func
 from tack.frontend.host_tensors import HostTensor, TensorType
 from tack.frontend.names import unpacked
 from tack.frontend.promotion import convert, is_number
+from tack.frontend.scalar_functions import call_intrinsic
 from tack.frontend.tensors import Tensor, describe_shape, from_components, per_component, tensor_of
 from tack.frontend.values import NONE, Literal, Scalar, Value, known
 from tack.ir import f32
@@ -80,7 +81,7 @@ for _name, _function in [
 @implements(np.linalg.norm)
 def _norm(cx: Context, value: Value, /) -> Value:
     if not isinstance(value, Tensor | View):
-        raise cx.error(f"in a kernel this takes a vector, a matrix or a view, not {value.describe()}")
+        return call_intrinsic(cx, "abs", [binary(cx, "mul", value, Literal(1.0))])
     return method_of(value, "norm").call(cx, [], {})
 
 

@@ -220,4 +220,4 @@ def same(first: Value, second: Value) -> bool:
 
 def with_article(noun: str) -> str:
     """Put "a" or "an" before a noun."""
-    return f"{'an' if noun[0] in 'aeioAEIO' else 'a'} {noun}"
+    return f"{'an' if noun.startswith((*'aeioAEIO', 'nd')) else 'a'} {noun}"

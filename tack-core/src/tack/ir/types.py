@@ -47,7 +47,9 @@ class DType:
         return 1 if self.is_bool else self.min + (1 << self.bits) - 1
 
     def __call__(self, value: Any) -> Any:
-        """Convert to a NumPy scalar. Integers wrap; a float truncates and saturates, and NaN gives 0."""
+        """Convert a number, or each of a vector's. Integers wrap; a float truncates and saturates, and NaN gives 0."""
+        if isinstance(value, np.ndarray) and value.ndim:
+            return np.array(list(map(self, value.flat)), self.numpy_dtype).reshape(value.shape).view(type(value))
         if not self.is_integer:
             with np.errstate(over="ignore"):
                 return self.numpy_dtype.type(value)

@@ -18,6 +18,7 @@ from tack.passes.journal import lower_reports
 from tack.passes.launch_checks import launch_checks
 from tack.passes.legalize import legalize_module, require_fit
 from tack.passes.narrowing import narrow
+from tack.passes.nests import merge_nested_loops
 from tack.passes.optimize import optimize, tidy
 from tack.passes.promotion import promote_elements
 from tack.passes.scratch import place_scratch
@@ -44,10 +45,7 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     check, overwrites, usage, function = launch_checks(function, signature)
     if signature.debug or target.always_checks_bounds:
         function = run(check_every_access, function, signature)
-    if target.grid:
-        from tack.passes import grid  # A CPU's first compile need not wait for this import.
-
-        function = run(grid.merge_nested_loops, function)
+    function = run(merge_nested_loops, function)
     function = run(promote_elements, function)
     function, messages = lower_reports(function)
     function = run(lower_workgroups, run(place_scratch, function), target)
@@ -60,7 +58,9 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     module = run(_each_stage, Module(function.name, stages, main, check), _tune_stage)
     require_fit(module, signature, target)
     if target.grid:
-        module = run(grid.lower_to_grid, module, target)
+        from tack.passes.grid import lower_to_grid  # A CPU's first compile need not wait for this import.
+
+        module = run(lower_to_grid, module, target)
     module, warnings = legalize_module(module, target)
     if len(module.main.params) > len(main.params):
         main, legal_check, check, overwrites = keep_used_parameters([module.main, module.check, check, overwrites])

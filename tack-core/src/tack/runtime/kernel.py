@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import sys
 import types
 import warnings
 from collections.abc import Callable, Sequence
@@ -61,17 +60,9 @@ class Kernel(Definition):
     def __repr__(self) -> str:
         return f"<tack.kernel {self.py_func.__qualname__}>"
 
-    def __deepcopy__(self, memo: object = None) -> Kernel:
-        return self  # As a function is its own copy, and so keeps its variants.
-
-    __copy__ = __deepcopy__
-
     def __reduce__(self) -> str | tuple[Any, ...]:
         function = self.py_func
-        found: Any = sys.modules.get(function.__module__) if function.__module__ != "__main__" else None
-        for name in function.__qualname__.split("."):
-            found = getattr(found, name, None)
-        if found is self:
+        if self.is_importable:
             return function.__qualname__
         import cloudpickle  # type: ignore[import-untyped]
 

@@ -3,10 +3,8 @@
 `lowering` lists the steps. A parallel stage is first rewritten as other parallel stages (`loops`, `flatten`, `coarsen`,
 `inner_loops`), as `tiling` decides. Then `spread` deals its iterations out to threads (`geometry`), which gather their
 `reductions` and `bins`. An explicit workgroup loop is spread as it stands, one iteration to a group.
-`nests` runs much earlier, while accesses still have their indices.
 """
 
 from tack.passes.grid.lowering import lower_to_grid
-from tack.passes.grid.nests import merge_nested_loops
 
-__all__ = ["lower_to_grid", "merge_nested_loops"]
+__all__ = ["lower_to_grid"]

@@ -33,7 +33,7 @@ Plan: TypeAlias = list[Segment | Together]
 
 def plan_body(body: Region) -> Plan:
     """Plan a body. Raise CompileError if the threads of a group may disagree on reaching a barrier."""
-    return _Planner(body).plan(body, repeats=False, is_loop=True)
+    return _Planner(body).plan(body, repeats=False)
 
 
 def segments_of(plan: Plan) -> Iterator[Segment]:
@@ -79,7 +79,9 @@ class _Planner:
         parent = self._parents.get(op)
         siblings = next(region.ops for region in (parent.regions if parent else [body]) if op in region.ops)
         found = _jumps(siblings[: siblings.index(op)])
-        if op.code in ("for", "loop"):
+        if op.code == "if":
+            found += _jumps([op])  # A segment ends with its branch, so only the group can jump out of one.
+        elif op.regions:
             found += [jump for jump in _jumps(op.regions[0].ops) if jump.code == "break"]
         return found
 
@@ -92,7 +94,7 @@ class _Planner:
                 "move it out of the branch or the loop, and guard only the work around it",
             )
 
-    def plan(self, region: Region, repeats: bool, is_loop: bool) -> Plan:
+    def plan(self, region: Region, repeats: bool) -> Plan:
         plan: Plan = []
         segment = Segment(repeats=repeats)
         for op in region.ops:
@@ -104,14 +106,7 @@ class _Planner:
             if segment.ops and not self._can_precede(op, segment):
                 plan.append(segment)
                 segment = Segment(repeats=repeats)
-            looping = op.code != "if"
-            plan.append(Together(op, [self.plan(inner, repeats or looping, looping) for inner in op.regions]))
-        if not is_loop and any(map(leaves_iteration, segment.ops)):
-            raise CompileError(
-                "inside a branch that holds a barrier, the iterations of a workgroup must jump together",
-                _jumps(segment.ops)[0].loc,
-                "guard the rest of the iteration with 'if' instead",
-            )
+            plan.append(Together(op, [self.plan(inner, repeats or op.code != "if") for inner in op.regions]))
         return [*plan, segment] if segment.ops else plan
 
     def _may_join_group(self, op: Op) -> bool:

@@ -12,10 +12,11 @@ from tack.analysis.footprints import Access, Loop, footprints
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import level_of
 from tack.ir import OPS, Block, Function, Op, Rewriter, is_pure
-from tack.passes.grid.costs import is_long_loop
 
 #: Ops whose order within an iteration shows, or that tie its inner trips together.
 _ORDERED = frozenset({"print", "check", "allocate"})
+#: A loop of a constant count up to this is better unrolled than made an axis.
+_SHORT = 16
 
 
 def merge_nested_loops(function: Function) -> Function:
@@ -35,7 +36,7 @@ def _inside(loop: Op) -> list[Op]:
 def _nested_loop(loop: Op) -> Op | None:
     """Return the `for` that ends a loop's body, if each of its trips can repeat the ops before it."""
     ops = loop.regions[0].ops
-    if not ops or ops[-1].code != "for" or not is_long_loop(ops[-1]):
+    if not ops or ops[-1].code != "for" or (ops[-1].args[0].constant or _SHORT + 1) <= _SHORT:
         return None
     return ops[-1] if all(is_pure(op) or op.code in ("load", "get") for op in ops[:-1]) else None
 
