@@ -12,7 +12,10 @@ _IN_MPMATH = {
     "log2": lambda x: mpmath.log(x, 2),
     "cbrt": lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
     "pow": mpmath.power,
+    "reciprocal_estimate": lambda x: 1 / x,
+    "rsqrt_estimate": lambda x: 1 / mpmath.sqrt(x),
 }
+_IN_NUMPY = {"reciprocal_estimate": np.reciprocal, "rsqrt_estimate": lambda x: 1 / np.sqrt(x)}
 
 
 def needs_mpmath(code, dtype):
@@ -26,7 +29,7 @@ def _in_wider_float(code, dtype, operands):
     wide = np.float64 if dtype is f32 else np.longdouble
     if code in _NOT_IN_NUMPY:
         return np.vectorize(OPS[code].meaning, [np.float64])(operands[0].astype(np.float64)).astype(wide)
-    values = getattr(np, code)(*(operand.astype(wide) for operand in operands))
+    values = (_IN_NUMPY.get(code) or getattr(np, code))(*(operand.astype(wide) for operand in operands))
     # In long double, glibc has pow(-inf, -2**63) wrong.
     return np.where(np.isinf(operands[0]), np.power(*operands), values) if code == "pow" else values
 

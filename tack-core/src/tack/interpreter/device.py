@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tack.interpreter.memory import Pointer, Storage, elements_at
-from tack.ir import Target, u8
+from tack.ir import DType, Target, u8
 from tack.ir.signature import ALIGNMENT
 from tack.plugin.device import Buffer, Device
 
@@ -26,13 +26,17 @@ class _OwnBuffer(Buffer):
         return Pointer(self.storage, offset)
 
 
+def _is_in_words(dtype: DType, target: Target) -> bool:
+    return dtype in (*target.packed, *target.promoted) or not target.has("atomic_cas", dtype)
+
+
 class InterpreterDevice(Device):
     """Runs each launch to its end on the calling thread."""
 
     def __init__(self, target: Target) -> None:
         super().__init__(0, f"Python interpreter ({target.architecture})", target)
         self.uses_host_memory = target.grid is None
-        self._in_words = bool(target.packed or target.promoted) or not target.has("atomic_cas", u8)
+        self._in_words = any(_is_in_words(dtype, target) for dtype in target.dtypes if dtype.bits < 32)
         self.dlpack_type = _DLPACK_CPU if self.uses_host_memory else None
 
     def allocate(self, size: int) -> Buffer:

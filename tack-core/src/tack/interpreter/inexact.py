@@ -17,6 +17,7 @@ def disturbed(value: Any, ulps: int) -> Any:
     """Move a NumPy float by up to some units in the last place. The same float always moves the same way."""
     if not np.isfinite(value) or value == 0:
         return value
-    steps = zlib.crc32(value.tobytes()) % 255 / 127 - 1
-    moved = value + round(steps * ulps) * np.spacing(value)
+    bits = int(value.view(f"u{value.itemsize}"))
+    steps = round((zlib.crc32(value.tobytes()) % 255 / 127 - 1) * ulps)
+    moved = np.array((bits + steps) % (1 << 8 * value.itemsize), f"u{value.itemsize}").view(value.dtype)[()]
     return moved if np.isfinite(moved) and np.sign(moved) == np.sign(value) else value

@@ -41,7 +41,7 @@ def make_target(
     promoted: Iterable[Any] = (),
     narrow: bool = False,
     every_rewrite: bool = False,
-    estimate_ulps: int = 3,
+    estimate_ulps: int = 2,
     flush_denormals: bool = False,
     **limits: Any,
 ) -> Target:

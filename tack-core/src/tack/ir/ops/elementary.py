@@ -50,7 +50,7 @@ declare_scalar("remainder", "The exact remainder nearest to zero.", over(FLOATS,
 declare_scalar("ldexp", "a * 2**b", [((dtype, i32), dtype) for dtype in FLOATS], meaning=np.ldexp)
 
 # A target whose `div` or `sqrt` is inexact lists these instead, and the expansions correct them.
-_ESTIMATES = {
+_ESTIMATES: dict[str, tuple[str, Callable[..., Any]]] = {
     "reciprocal_estimate": ("1 / a", np.reciprocal),
     "rsqrt_estimate": ("1 / sqrt(a)", lambda a: 1 / np.sqrt(a)),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tack.ir import Builder, Op, integer_type
 
@@ -13,6 +13,14 @@ def same_bits(builder: Builder, first: Op, second: Op) -> Op:
         bits = integer_type(first.dtype.bits, signed=False)
         first, second = (builder.emit("bitcast", value, type=bits) for value in (first, second))
     return builder.emit("eq", first, second)
+
+
+def updated(builder: Builder, atomic: Op, old: Op, values: Sequence[Op]) -> Op:
+    """Return what an atomic op with these values makes of an element. The ops may need legalizing."""
+    if atomic.code == "atomic_cas":
+        return builder.emit("select", same_bits(builder, old, values[0]), values[1], old)
+    operator = atomic.attrs["operator"]
+    return values[0] if operator == "exchange" else builder.emit(operator, old, values[0])
 
 
 def swap_until_settled(builder: Builder, guess: Op, swap: Callable[[Op], Op]) -> Op:

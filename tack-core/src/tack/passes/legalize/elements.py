@@ -19,7 +19,7 @@ from tack.ir import (
     is_access,
     u32,
 )
-from tack.passes.legalize.atomics import same_bits
+from tack.passes.legalize.atomics import updated
 from tack.passes.legalize.storage import Halved, Packed, Storage
 
 _ATOMICS = ("atomic", "atomic_cas", "accumulate")
@@ -115,21 +115,15 @@ class ElementRewriter(Rewriter):
             storage.store_run(offset, [builder.emit("lane", *values, lane=lane) for lane in lanes])
         elif _space(storage.array) == "local":
             old = storage.load(offset)
-            storage.store(offset, self._updated(op, old, values))
+            storage.store(offset, updated(builder, op, old, values))
             return old
         elif isinstance(storage, Halved):
             self._combine_halves(op, storage, offset, values[0])
         elif op.code == "atomic_cas":
             return storage.swap(offset, *values)
         else:
-            return storage.update(offset, lambda old: self._updated(op, old, values))
+            return storage.update(offset, lambda old: updated(builder, op, old, values))
         return None
-
-    def _updated(self, op: Op, old: Op, values: Sequence[Op]) -> Op:
-        if op.code == "atomic_cas":
-            return self.builder.emit("select", same_bits(self.builder, old, values[0]), values[1], old)
-        operator = op.attrs["operator"]
-        return values[0] if operator == "exchange" else self.builder.emit(operator, old, values[0])
 
     def _combine_halves(self, op: Op, storage: Halved, offset: Op, value: Op) -> None:
         if value.dtype.is_float or op in self._used or op.attrs.get("operator") not in Halved.COMBINERS:

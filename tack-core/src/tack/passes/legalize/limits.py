@@ -20,7 +20,7 @@ def require_small_arrays(main: Function, signature: Signature, target: Target) -
             leaf = signature.leaves[source.leaf] if source and source.field == "data" else None
             if isinstance(leaf, ArrayArgument) and not leaf.small:
                 raise UnsupportedError(
-                    f"'{array.attrs['name']}' spans more than {SMALL} elements, and {target} has no i64 to address them",
+                    f"'{array.attrs['name']}' spans over {SMALL} elements, and {target} has no i64 to address them",
                     op.loc,
                     "pass it in parts, or use another device",
                 )

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from tack.expansions import find_expansion
 from tack.ir import OPS, ArrayType, Builder, DType, Function, Op, Rewriter, Target, Type, UnsupportedError, integer_type
 from tack.ir.ops.host import HOST_OPS
-from tack.passes.legalize.atomics import same_bits, swap_until_settled
+from tack.passes.legalize.atomics import swap_until_settled, updated
 from tack.passes.legalize.inlining import Inliner, lowered
 
 
@@ -63,7 +63,7 @@ class _Legalizer(Rewriter):
         if _is_private_atomic(op):
             return self._plain_update(op, *args)
         if op.code == "atomic":
-            return self._compare_and_swap(op.attrs["operator"], *args)
+            return self._compare_and_swap(op, *args)
         return self._expand(op, args)
 
     def _emit(self, code: str, *args: Op, type: Type | None = None, **attrs: object) -> Op:
@@ -99,21 +99,22 @@ class _Legalizer(Rewriter):
         unsigned = builder.cast(index, integer_type(max(index.dtype.bits, 32), signed=False))
         return search(0, len(values))
 
-    def _combined(self, operator: str, old: Op, value: Op) -> Op:
-        return value if operator == "exchange" else self._emit(operator, old, value)
+    def _updated(self, atomic: Op, old: Op, values: Sequence[Op]) -> Op:
+        draft = Builder()
+        draft.location = self.builder.location
+        new = updated(draft, atomic, old, values)
+        legalizer = _Legalizer(self._target, self._departing, self.builder)
+        legalizer.inline(draft.block.freeze().ops)
+        return legalizer.values.get(new, new)
 
     def _plain_update(self, op: Op, array: Op, offset: Op, *values: Op) -> Op:
         old = self.builder.emit("load", array, offset)
-        if op.code == "atomic_cas":
-            new = self.builder.emit("select", same_bits(self.builder, old, values[0]), values[1], old)
-        else:
-            new = self._combined(op.attrs["operator"], old, values[0])
-        self.builder.emit("store", array, offset, new)
+        self.builder.emit("store", array, offset, self._updated(op, old, values))
         return old
 
-    def _compare_and_swap(self, operator: str, array: Op, offset: Op, value: Op) -> Op:
+    def _compare_and_swap(self, op: Op, array: Op, offset: Op, value: Op) -> Op:
         def swap(expected: Op) -> Op:
-            return self._emit("atomic_cas", array, offset, expected, self._combined(operator, expected, value))
+            return self._emit("atomic_cas", array, offset, expected, self._updated(op, expected, [value]))
 
         # The first guess is zero, since a plain load would race with the other threads' swaps.
         return swap_until_settled(self.builder, self.builder.const(0, value.dtype), swap)

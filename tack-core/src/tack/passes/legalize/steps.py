@@ -16,9 +16,9 @@ def require_fit(module: Module, signature: Signature, target: Target) -> None:
     if i64 not in target.dtypes:
         from tack.passes.legalize import limits
 
+        limits.require_small_arrays(module.main, signature, target)
         for stage in () if target.narrow else module.stages:
             limits.require_32_bits_proved(stage, target)
-        limits.require_small_arrays(module.main, signature, target)
 
 
 def legalize_module(module: Module, target: Target) -> tuple[Module, list[tuple[Location, str]]]:
@@ -84,5 +84,5 @@ def missing_type(target: Target, dtype: DType, location: Location | None) -> Uns
     """Return the error for a line that computes with a type that the target lacks."""
     hint = f"use another device, or only these types: {', '.join(map(str, target.dtypes))}"
     if dtype.bits == 64 and not target.narrow:
-        hint += "; or open the device with narrow=True"
+        hint += "; or open the device with narrow=True, if its backend offers that"
     return UnsupportedError(f"{target} has no {dtype}", location, hint)
