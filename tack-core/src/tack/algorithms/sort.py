@@ -169,10 +169,9 @@ def _move_tiles(keys: Any, order: Any, places: Any, shift: int, new_keys: Any, n
         sources, shifts = shared(u16, PADDED_TILE), shared_like(places, _TILE_DIGITS)
         for k in range(PER_THREAD):
             sources[padded(thread) + padded(k * THREADS)] = _tile_digit(keys, tile * TILE + k * THREADS + thread, shift)
-            counts[padded(thread) + padded(k * THREADS)] = 0
         barrier()
         digits = [sources[thread * (PER_THREAD + 1) + k] for k in range(PER_THREAD)]
-        ranks = [_count(counts, padded(thread) + i32(digit) * padded(THREADS)) for digit in digits]
+        ranks = _count_run(digits, counts)
         barrier()
         run_starts[thread] = scan_tile(counts, False)
         barrier()
@@ -191,10 +190,17 @@ def _move_tiles(keys: Any, order: Any, places: Any, shift: int, new_keys: Any, n
 
 
 @func
-def _count(counts: Any, counter: Any) -> Any:
-    before = counts[counter]
-    counts[counter] = before + 1
-    return before
+def _count_run(digits: Any, counts: Any) -> Any:
+    """Store this thread's count of each digit, and give how many of its earlier keys have each key's digit."""
+    # Four bits count each digit. The last key stays out of them, since a count of 16 would spill.
+    ranks, nibbles = digits.copy(), u64(0)
+    for k in range(PER_THREAD):
+        place = u64(digits[k] & (_TILE_DIGITS - 1)) * 4
+        ranks[k] = u16(nibbles >> place & 15)
+        nibbles += u64(k < PER_THREAD - 1) << place
+    for digit in range(_TILE_DIGITS):
+        counts[padded(thread_id()) + padded(digit * THREADS)] = (nibbles >> digit * 4 & 15) + (digits[-1] == digit)
+    return ranks
 
 
 _ON_GRID = _TILE_BITS, TILE, _count_tiles, _move_tiles
