@@ -31,7 +31,7 @@ def _options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"of {', '.join((*WORKLOADS, *OTHERS))}; the first nine by default")
     parser.add_argument("--all", action="store_true", help="run every case")
-    parser.add_argument("--devices", nargs="+", default=["cuda", "opencl"], help="Tack's devices")
+    parser.add_argument("--devices", nargs="+", default=["cuda", "opencl", "vulkan"], help="Tack's devices")
     parser.add_argument("--no-peers", action="store_true", help="run Tack alone")
     parser.add_argument("--rounds", type=int, default=7, help="turns for each contender")
     parser.add_argument("--shrink", type=int, default=1, help="divide the sizes by this, for a small device")

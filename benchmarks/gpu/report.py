@@ -1,6 +1,6 @@
 """The tables: the times, and Tack's ratios beside its targets. Times are by case, then by contender."""
 
-CUDA, OPENCL = "tack cuda", "tack opencl"
+CUDA, PORTABLE = "tack cuda", ("tack opencl", "tack vulkan")
 PLAIN, TUNED, CUPY, TORCH, NUMBA, NUMBA_FAST = "plain C", "tuned C", "CuPy", "PyTorch", "numba", "numba fast math"
 _EXACT_PEERS = (PLAIN, TUNED, CUPY, TORCH, NUMBA)
 
@@ -13,8 +13,8 @@ TARGETS = {
     **dict.fromkeys(("black_scholes", "mandelbrot", "nbody", "matmul"), (1.0, (PLAIN, NUMBA))),
     "launch": (2.0, (TUNED,)),
 }
-#: The most that `opencl` may take: a multiple of `cuda` on some cases, and seconds for a launch.
-OPENCL_RATIO, OPENCL_CASES, OPENCL_LAUNCH = 1.4, ("saxpy", "total", "stencil", "histogram"), 15e-6
+#: The most that `opencl` and `vulkan` may take: a multiple of `cuda` on some cases, and seconds for a launch.
+PORTABLE_RATIO, PORTABLE_CASES, PORTABLE_LAUNCH = 1.4, ("saxpy", "total", "stencil", "histogram"), 15e-6
 
 
 def times_table(times):
@@ -32,10 +32,13 @@ def targets_table(times):
         best = min((peer for peer in peers if peer in row), key=row.get, default=None)
         if CUDA in row and best:
             rows.append(_verdict(case, f"{CUDA} / {best}", row[CUDA] / row[best], limit))
-        if CUDA in row and OPENCL in row and case in OPENCL_CASES:
-            rows.append(_verdict(case, f"{OPENCL} / {CUDA}", row[OPENCL] / row[CUDA], OPENCL_RATIO))
-        if OPENCL in row and case == "launch":
-            rows.append(_verdict(case, f"{OPENCL} / {OPENCL_LAUNCH * 1e6:.0f} us", row[OPENCL] / OPENCL_LAUNCH, 1.0))
+        for name in (name for name in PORTABLE if name in row):
+            if CUDA in row and case in PORTABLE_CASES:
+                rows.append(_verdict(case, f"{name} / {CUDA}", row[name] / row[CUDA], PORTABLE_RATIO))
+            if case == "launch":
+                rows.append(
+                    _verdict(case, f"{name} / {PORTABLE_LAUNCH * 1e6:.0f} us", row[name] / PORTABLE_LAUNCH, 1.0)
+                )
     return _markdown(["Case", "Ratio of times", "Measured", "Target", "Met"], rows)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import tack
 
-GPU_TYPES = ("cuda", "opencl")
+GPU_TYPES = ("cuda", "opencl", "vulkan")
 NAMES = [name for name in os.environ["TACK_TEST_DEVICES"].split(",") if name.startswith(GPU_TYPES)]
 
 
@@ -19,9 +19,9 @@ def gpu(request):
 
 @pytest.fixture
 def is_hardware(gpu):
-    """Whether the device is a real GPU, and neither the stand-in nor a CPU's OpenCL driver."""
+    """Whether the device is a real GPU, and neither the stand-in nor a driver for the CPU."""
     if gpu.type == "opencl":
         import pyopencl
 
         return bool(gpu.queue.device.type & pyopencl.device_type.GPU)
-    return gpu.name != "Stand-in GPU"
+    return gpu.name != "Stand-in GPU" and "llvmpipe" not in gpu.name

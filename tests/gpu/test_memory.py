@@ -49,7 +49,7 @@ def test_an_array_larger_than_the_device_is_a_memory_error(gpu):
 
 
 def test_alone_the_device_fills_up_and_recovers(gpu, is_hardware):
-    if gpu.type == "opencl" and not is_hardware:
+    if gpu.type != "cuda" and not is_hardware:
         pytest.skip("a CPU's driver promises more memory than there is")
     size = (2048 if is_hardware else 100) * MEBIBYTE
     counts = []
