@@ -212,3 +212,11 @@ def test_a_type_that_a_target_lacks_is_refused_at_its_line():
 
     with pytest.raises(tack.UnsupportedError, match=r"has no f64(.|\n)*tack\.f64\(x\[i\]\)"):
         compiled(widen, FLOATS, dtypes=("bool", "i32", "i64", "f32"))
+
+
+def test_an_update_is_seen_through_a_barrier_in_its_right_side():
+    def add_sums(x, keys, out):
+        for i in range(len(x)):
+            out[keys[i]] = out[keys[i]] + tack.block_sum(x[i])
+
+    assert codes(loop_of(compiled(add_sums, INTS, INTS, INTS)))["atomic"] == 1

@@ -13,6 +13,7 @@ from tack.frontend.printing import text_of
 from tack.frontend.promotion import named
 from tack.frontend.reductions import holds_accumulator, lower_update, separate_assignments
 from tack.frontend.values import NONE, Text
+from tack.ir import is_access
 
 
 @lowers(ast.Pass)
@@ -31,10 +32,34 @@ def _assign(cx: Context, node: ast.Assign) -> None:
     updates_reduction = any(holds_accumulator(cx.frame.names.get(root)) for root in roots)
     if updates_reduction and len(parts := separate_assignments(node)) > 1:
         cx.execute(parts)
-    elif not lower_update(cx, node):
+    elif not (lower_update(cx, node) or _lower_spelt_out_update(cx, node)):
         value = cx.evaluate(node.value)
         for target in node.targets:
             assign(cx, target, value)
+
+
+def _lower_spelt_out_update(cx: Context, node: ast.Assign) -> bool:
+    """Lower `a[f(i)] = a[f(i)] + v` with one index, or the two calls would hide that it is an update."""
+    target = node.targets[0]
+    if len(node.targets) > 1 or not isinstance(target, ast.Subscript) or not syntax.may_branch(target):
+        return False
+    twins = syntax.sure_occurrences(target, node.value)
+    if not twins:
+        return False
+    attempt, names = cx.builder.placeholder(), dict(cx.frame.names)
+    with cx.builder.into(attempt):
+        place = place_of(cx, target)
+        cx.frame.places.update(dict.fromkeys(twins, place.get))
+        value = cx.evaluate(node.value)
+    for twin in twins:
+        del cx.frame.places[twin]
+    # With an effect, how often and when the index is computed would show.
+    if any(op.code == "print" or (is_access(op) and op.code != "load") for op in attempt.freeze().walk()):
+        attempt.items.clear()
+        cx.frame.names = names
+        return False
+    place.set(value)
+    return True
 
 
 @lowers(ast.AnnAssign)

@@ -51,6 +51,19 @@ def reads(nodes: Iterable[ast.AST]) -> Counter[str]:
     return found
 
 
+def may_branch(node: ast.expr) -> bool:
+    """Tell whether an expression has parts that may hold control flow."""
+    return any(isinstance(inner, ast.Call | ast.IfExp | ast.BoolOp) for inner in walk([node]))
+
+
+def sure_occurrences(wanted: ast.Subscript, node: ast.expr) -> list[ast.expr]:
+    """Return where an item is read among the operands and arguments of an expression, with no condition."""
+    if isinstance(node, ast.Subscript):
+        return [node] if ast.unparse(node) == ast.unparse(wanted) else []
+    parts = [node.left, node.right] if isinstance(node, ast.BinOp) else node.args if isinstance(node, ast.Call) else []
+    return [found for part in parts for found in sure_occurrences(wanted, part)]
+
+
 def jumps(nodes: Iterable[ast.AST]) -> set[type[ast.AST]]:
     """Return which of `break`, `continue` and `return` leave a loop's body."""
     found: set[type[ast.AST]] = set()

@@ -18,14 +18,17 @@ def simplify(function: Function, before_checks: bool = False) -> Function:
 
     `before_checks` keeps what the safety passes must still see: each load that follows a store, and each division.
     """
-    return _Simplifier(before_checks).run(function)
+    return _Simplifier(function, before_checks).run(function)
 
 
 class _Simplifier(Rewriter):
-    def __init__(self, before_checks: bool) -> None:
+    def __init__(self, function: Function, before_checks: bool) -> None:
         super().__init__()
         self._before_checks = before_checks
         self._changes = Changes()
+        changed = frozenset().union(*map(self._changes.__getitem__, function.body.ops))
+        #: The arrays that no thread writes, whose elements stay known across a barrier.
+        self._inputs = [param for param in function.params if param not in changed]
         self._top = self.builder.placeholder()
         self._constants: dict[tuple[DType, Hashable], Op] = {}
         self._computed: ChainMap[Hashable, Op] = ChainMap()
@@ -104,7 +107,8 @@ class _Simplifier(Rewriter):
         for holder in changed:
             self._contents.pop(self.values.get(holder, holder), None)
         if ALL_MEMORY in changed:
-            self._contents = {holder: held for holder, held in self._contents.items() if holder.code == "var"}
+            kept = {self.values[param] for param in self._inputs}
+            self._contents = {key: held for key, held in self._contents.items() if key.code == "var" or key in kept}
 
     def _if(self, op: Op, condition: Op) -> None:
         known = self._conditions.get(condition, condition.constant)

@@ -140,3 +140,17 @@ def distinct_elements_update_in_order(x, rows, flat, width):
             flat[i * width + j] *= 3
             flat[i * width + j] += rows[i, j]
         x[i] /= 4
+
+
+@tack.func
+def digit_count(number):
+    count = 1
+    while number >= 10:
+        number, count = number // 10, count + 1
+    return count
+
+
+@case(agrees(lambda d: (d.whole(i32, 0, 1000), np.zeros(4, np.int32)), (1031,)), needs=ATOMICS)
+def an_update_is_spelt_out_with_a_call_in_its_index(numbers, counts):
+    for i in range(len(numbers)):
+        counts[digit_count(numbers[i])] = 1 + counts[digit_count(numbers[i])]
