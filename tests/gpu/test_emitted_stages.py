@@ -1,4 +1,4 @@
-"""The C-family emitter and the launchers, on grid stages that are built by hand."""
+"""The emitters and the launchers, on grid stages that are built by hand."""
 
 import math
 
@@ -216,7 +216,8 @@ def add_by_swapping(builder, array, index):
 
 @pytest.mark.parametrize("space", ["global", "shared"])
 def test_compare_and_swap_loses_nothing_and_spares_neighbours(gpu, space):
-    got = [np.zeros(7, dtype.numpy_dtype) for dtype in NUMBERS]
+    got = [np.zeros(7, dtype.numpy_dtype) for dtype in NUMBERS if gpu.target.has("atomic_cas", dtype)]
+    assert got
 
     def body(builder, *arrays):
         index = builder.binary("add", builder.binary("rem", thread(builder), 5), 1)
@@ -241,6 +242,8 @@ def test_compare_and_swap_loses_nothing_and_spares_neighbours(gpu, space):
 
 
 def test_compare_and_swap_compares_bits_of_floats_and_truth_of_bools(gpu):
+    if not gpu.target.has("atomic_cas", boolean):
+        pytest.skip("the legalizer swaps words for this device")
     floats = [np.array([math.nan, -0.0], dtype.numpy_dtype) for dtype in FLOATS]
     flags = np.array([2, 0, 7], np.uint8).view(bool)
 

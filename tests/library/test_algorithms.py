@@ -17,6 +17,7 @@ rng = np.random.default_rng(0)
         "cpu",
         pytest.param("opencl", marks=pytest.mark.device("opencl")),
         pytest.param("cuda", marks=pytest.mark.device("cuda")),
+        pytest.param("vulkan", marks=pytest.mark.device("vulkan")),
     ]
 )
 def device(request):

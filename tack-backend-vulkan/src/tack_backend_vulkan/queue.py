@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 from tack_backend_vulkan.driver import constants, structures
 from tack_backend_vulkan.driver.adapters import LogicalDevice
-from tack_backend_vulkan.driver.commands import GUARD, error_for, output_of
+from tack_backend_vulkan.driver.commands import GUARD, VulkanError, error_for, output_of
 
 #: The commands in a full batch, and the batches that the host may be ahead of the device.
 BATCH_LENGTH, BATCH_COUNT = 32, 8
@@ -157,14 +157,21 @@ class Queue:
         self._raise_failure()
         if number <= self._finished:
             return
-        if not self._poll(number):
-            request = structures.SemaphoreWaitInfo(
-                semaphoreCount=1, pSemaphores=self._semaphore, pValues=ctypes.c_uint64(number)
-            )
-            while self._vk.WaitSemaphores(self.logical.handle, request, _WAIT_NANOSECONDS) == constants.TIMEOUT:
-                self._raise_failure()
+        try:
+            if not self._poll(number):
+                self._block(number)
+        except VulkanError as error:
+            self._failure = error
+            raise
         # Racing threads may leave the lesser of their numbers here, which is true too.
         self._finished = max(self._finished, number)
+
+    def _block(self, number: int) -> None:
+        request = structures.SemaphoreWaitInfo(
+            semaphoreCount=1, pSemaphores=self._semaphore, pValues=ctypes.c_uint64(number)
+        )
+        while self._vk.WaitSemaphores(self.logical.handle, request, _WAIT_NANOSECONDS) == constants.TIMEOUT:
+            self._raise_failure()
 
     def _poll(self, number: int) -> bool:
         reached = ctypes.c_uint64()

@@ -13,7 +13,7 @@ INTERPRETERS = {
     "tiny": {**TINY, "subgroup_size": 4},
     "bare": {"without": ("shuffle_xor", "load_wide"), "max_group_size": 48, "resident_threads": 128},
 }
-DRIVERS = ("opencl", "cuda")
+DRIVERS = ("opencl", "cuda", "vulkan")
 
 
 @pytest.fixture(params=[*INTERPRETERS, *(pytest.param(name, marks=pytest.mark.device(name)) for name in DRIVERS)])

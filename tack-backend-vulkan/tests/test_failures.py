@@ -1,0 +1,124 @@
+"""What a user is told when the loader, the driver or the device is missing. Each test has a process of its own."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+OPEN = """
+import tack
+try:
+    tack.device("vulkan")
+except tack.DeviceUnavailable as error:
+    print(error)
+"""
+
+KERNEL = """
+import numpy as np
+import tack
+
+@tack.kernel
+def add(x, amount):
+    for i in range(len(x)):
+        x[i] += amount
+
+def attempt(*uses):
+    for use in uses:
+        try:
+            use()
+        except (RuntimeError, MemoryError) as error:
+            print(type(error).__name__, str(error).replace("\\n", " "))
+
+device = tack.device("vulkan")
+"""
+
+# No driver can be told to lose a device, so the C functions are replaced by ones that can say so.
+FAILING = """
+from tack_backend_vulkan.driver.commands import Commands
+
+failing, real = {}, Commands.unchecked
+
+def unchecked(self, name):
+    function = real(self, name)
+    def call(*arguments):
+        result = failing.get(name)
+        if isinstance(result, BaseException):
+            function(*arguments)
+            raise failing.pop(name)
+        return result or function(*arguments)
+    return call
+
+Commands.unchecked = unchecked
+"""
+
+
+def run(tmp_path, script, **environment):
+    (tmp_path / "script.py").write_text(script)
+    command = [sys.executable, tmp_path / "script.py"]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_a_missing_loader(tmp_path):
+    rename = "from tack_backend_vulkan.driver import commands\ncommands.LOADER_NAME = 'libvulkan-absent.so'"
+    (line,) = run(tmp_path, rename + OPEN)
+    assert "(no driver): the Vulkan loader, libvulkan-absent.so, was not found" in line and "libvulkan1" in line
+
+
+@pytest.mark.device("vulkan")
+def test_a_loader_with_no_driver(tmp_path):
+    nowhere = str(tmp_path / "absent.json")
+    (line,) = run(tmp_path, OPEN, VK_DRIVER_FILES=nowhere, VK_ICD_FILENAMES=nowhere)
+    assert "(no driver): the Vulkan loader found no driver" in line
+
+
+@pytest.mark.device("vulkan")
+@pytest.mark.parametrize("commands", [["QueueSubmit"], ["GetSemaphoreCounterValue", "WaitSemaphores"]])
+def test_a_lost_device(tmp_path, commands):
+    script = f"""
+x = tack.zeros(4, device=device)
+device.synchronize()
+failing.update(dict.fromkeys({commands}, -4))
+attempt(lambda: (add(x, 1), x.numpy()))
+failing.clear()
+attempt(x.numpy, device.synchronize, lambda: add(x, 1))
+"""
+    lines = run(tmp_path, FAILING + KERNEL + script)
+    assert ["device was lost" in line and "TACK_DEBUG=1" in line for line in lines] == [True] * 4
+
+
+@pytest.mark.device("vulkan")
+def test_a_failed_allocation_or_an_interrupted_submission_leaves_the_device_usable(tmp_path):
+    script = """
+from tack_backend_vulkan import queue
+queue.LINGER_SECONDS = 1e9
+x = tack.zeros(4, device=device)
+failing["AllocateMemory"] = -2
+attempt(lambda: tack.empty(1 << 24, device=device))
+for command in ("EndCommandBuffer", "QueueSubmit"):
+    add(x, 1)
+    failing[command] = KeyboardInterrupt()
+    try:
+        device.synchronize()
+    except KeyboardInterrupt:
+        print(x.numpy().sum())
+"""
+    refusal, *sums = run(tmp_path, FAILING + KERNEL + script)
+    assert refusal.startswith("MemoryError vulkan:0 has no room for 67,108,864 bytes") and sums == ["4.0", "8.0"]
+
+
+@pytest.mark.device("vulkan")
+@pytest.mark.stand_in
+def test_the_validation_layer_judges_modules_and_commands(tmp_path):
+    script = """
+from tack_backend_vulkan.spirv import spellings
+spellings.INSTRUCTIONS["add:f32"] = "OpIAdd"
+attempt(lambda: add(np.zeros(4, np.float32), 1.0))
+logical = device.queue.logical
+logical.create("Buffer", size=16, usage=0)
+attempt(device.synchronize)
+"""
+    module, command = run(tmp_path, KERNEL + script, TACK_VULKAN_VALIDATE="1", TACK_DEVICE="vulkan")
+    assert "validation layer" in module and "IAdd" in module and "VUID-VkBufferCreateInfo" in command
