@@ -6,6 +6,7 @@ import taichi as ti
 from lattice_boltzmann import Flow, Lattice
 
 DIRECTIONS, WEIGHTS, OPPOSITE = Lattice.directions, Lattice.weights, Lattice.opposite
+RUN = 64
 
 
 @ti.data_oriented
@@ -35,10 +36,10 @@ class TaichiFlow:
 
     @ti.kernel
     def _stream_and_collide(self, old: ti.template(), new: ti.template()):
-        # Rows and a plain inner loop spare Taichi a division for each cell, and let LLVM vectorize.
-        ti.loop_config(block_dim=8)
-        for y in range(1, self.height - 1):
-            for x in range(1, self.width - 1):
+        # An inner loop spares Taichi a division for each cell. It covers only part of a row, because Taichi gives a
+        # thread at least 512 iterations of the outer loop: with whole rows, one thread would have them all.
+        for y, part in ti.ndrange((1, self.height - 1), (self.width - 3) // RUN + 1):
+            for x in range(1 + part * RUN, ti.min(1 + (part + 1) * RUN, self.width - 1)):
                 arriving = ti.Vector([old[y - DIRECTIONS[k][1], x - DIRECTIONS[k][0]][k] for k in ti.static(range(9))])
                 reflected = ti.Vector([arriving[k] for k in ti.static(OPPOSITE)])
                 is_solid = (x - self.x) ** 2 + (y - self.y) ** 2 < self.radius**2

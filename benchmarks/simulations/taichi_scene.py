@@ -74,16 +74,14 @@ class TaichiScene:
     @ti.kernel
     def step(self):
         """Advance by one time step."""
-        for i in range(self.cells[0]):
-            for j in range(self.cells[1]):
-                self.node_mass[i, j] = 0
-                self.node_motion[i, j] = 0
+        for node in ti.grouped(self.node_mass):
+            self.node_mass[node] = 0
+            self.node_motion[node] = 0
         ti.loop_config(serialize=self.is_serial)
         for p in range(self.count):
             self._scatter(p)
-        for i in range(self.cells[0]):
-            for j in range(self.cells[1]):
-                self._move_node(ti.Vector([i, j]))
+        for node in ti.grouped(self.node_mass):
+            self._move_node(node)
         for p in range(self.count):
             self._gather(p)
 
