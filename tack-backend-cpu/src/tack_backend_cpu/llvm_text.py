@@ -18,6 +18,7 @@ Lines: TypeAlias = list["str | Lines"]
 
 _ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "sdiv": "fdiv"}
 _FLOAT_PREDICATES = {"eq": "oeq", "ne": "une", "slt": "olt", "sle": "ole", "sgt": "ogt", "sge": "oge", "uno": "uno"}
+_LIKELY = ', !prof !{!"branch_weights", i32 20, i32 1}'
 _UNLIKELY = ', !prof !{!"branch_weights", i32 1, i32 100000}'
 
 
@@ -345,10 +346,10 @@ class Code:
         yield
         self.enter(after)
 
-    def branches(self, condition: Value) -> Iterator[bool]:
+    def branches(self, condition: Value, usually: bool = False) -> Iterator[bool]:
         """Yield True while the caller writes the code for a true condition, and then False for the other branch."""
         then, otherwise, after = self.label(), self.label(), self.label()
-        self.write(f"br {condition}, label %{then}, label %{otherwise}\n{then}:")
+        self.write(f"br {condition}, label %{then}, label %{otherwise}{_LIKELY if usually else ''}\n{then}:")
         yield True
         self.write(f"br label %{after}\n{otherwise}:")
         yield False

@@ -36,7 +36,7 @@ def accumulate(op: Op, values: Values, gang: Gang, private: Value) -> None:
     place = Place(op, values, gang)
     value = gang.blend(values.vector(op.args[2], gang.width), identity(gang.code, operator, dtype, gang.width))
     value = to_memory(fold_lanes(operator, dtype, value) if place.pattern.kind == "uniform" else value)
-    for alone in gang.code.branches(private):
+    for alone in gang.code.branches(private, usually=True):
         if value.lanes == 1 or (alone and gang.full and place.pattern == ("strided", 1)):
             (combine_into if alone else _update)(operator, dtype, place.first(), value)
         elif alone:

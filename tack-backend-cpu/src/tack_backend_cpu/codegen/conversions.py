@@ -22,7 +22,7 @@ def convert(op: Op, value: Value, gang: Gang, machine: Machine) -> Value:
         return _convert(op.code, value, source, result, machine)
     # The processor would go lane by lane. A Python int has 64 bits, but its value nearly always fits 32.
     converted = Variable(gang.code, vector_of(register_type(result), value.lanes))
-    for fits in gang.code.branches(gang.everywhere(_fits_32_bits(value, source, whole.is_signed))):
+    for fits in gang.code.branches(gang.everywhere(_fits_32_bits(value, source, whole.is_signed)), usually=True):
         if not fits:
             converted.set(_convert(op.code, value, source, result, machine))
         elif source.is_float:

@@ -67,7 +67,7 @@ class Memory:
             self._store_strided(place, place.first(), value)
         elif place.pattern.kind == "guessed":
             right, first = place.guess()
-            for holds in self._code.branches(right):
+            for holds in self._code.branches(right, usually=True):
                 if holds:
                     self._store_strided(place, first, value)
                 else:
@@ -84,7 +84,7 @@ class Memory:
             return self._gather(place)
         result = Variable(self._code, place.type)
         right, first = place.guess()
-        for holds in self._code.branches(right):
+        for holds in self._code.branches(right, usually=True):
             result.set(self._load_strided(place, first) if holds else self._load_one_by_one(place))
         return result.get()
 
