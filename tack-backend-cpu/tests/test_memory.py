@@ -88,8 +88,8 @@ def test_accesses_to_a_record_keep_their_order(agrees, forced_lanes, tmp_path, s
 def test_rows_walked_by_each_lane(agrees, forced_lanes, dtype):
     def distances(a, b, out):
         for i in range(len(a)):
+            s = 0.0
             for c in range(len(b)):
-                s = 0.0
                 for k in range(a.shape[1] - c):
                     s = 0.5 * s + float(a[i, k]) - float(b[c, k])
                 out[i, c] = s
