@@ -220,3 +220,15 @@ def test_a_full_target_imports_none_of_this(tmp_path):
     )
     loaded = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout.split()
     assert loaded == [f"tack.passes.legalize.{name}" for name in ("atomics", "inlining", "ops", "steps")]
+
+
+def test_the_size_of_a_table_of_bins_is_no_reason_to_refuse():
+    @tack.kernel
+    def count(table, keys):
+        for i in range(len(keys)):
+            table[keys[i] & 1, keys[i] >> 1] += 1
+
+    keys, table = np.random.default_rng(7).integers(0, 8, 900, np.int32), np.zeros((2, 4), np.int32)
+    with interpreter(**STRICT):
+        count(table, keys)
+    np.testing.assert_array_equal(table.T.ravel(), np.bincount(keys))

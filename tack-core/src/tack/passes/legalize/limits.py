@@ -29,9 +29,9 @@ def require_small_arrays(main: Function, signature: Signature, target: Target) -
 def require_32_bits_proved(stage: Function, target: Target) -> None:
     """Raise UnsupportedError, naming the line, if the kernel itself needs the upper half of a 64-bit integer.
 
-    What the compiler adds, to report or to pass numbers between stages, is no reason to refuse.
+    What the compiler adds, to report, to size bins or to pass numbers between stages, is no reason to refuse.
     """
-    stage = tidy(_WithoutJournal().run(stage))
+    stage = tidy(_WithoutAdditions().run(stage))
     whole = wholly_used(stage, analyze_ranges(stage))
     for op in stage.walk():
         array = op.args[0] if is_access(op) else None
@@ -42,9 +42,13 @@ def require_32_bits_proved(stage: Function, target: Target) -> None:
                 raise missing_type(target, value.dtype, op.loc)
 
 
-class _WithoutJournal(Rewriter):
+class _WithoutAdditions(Rewriter):
+    """Takes away what the compiler has added, for the analysis alone."""
+
     def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
         if is_access(op) and args[0].dtype is u32 and args[0].attrs.get("name") == "journal":
             # Anything but a constant will do, which would take branches away.
             return self.builder.emit("load", args[0], self.builder.const(0, i64))
+        if op.code == "accumulate":
+            return self.builder.emit("atomic", *args[:-1], **op.attrs)
         return self.copy(op, args)
