@@ -76,12 +76,7 @@ class Traits:
     limits_loops: bool = False
 
 
-NVIDIA = Traits(
-    "nvidia",
-    trusted=frozenset(rows("fma abs min max ceil trunc rint isnan isinf", FLOATS)),
-    faulty=frozenset(rows("div sqrt", (f32,)) | _SIGNED_REMAINDERS),
-    has_fixed_subgroups=True,
-)
+NVIDIA = Traits("nvidia", frozenset(rows("fma abs min max ceil trunc rint", FLOATS)), has_fixed_subgroups=True)
 _LAVAPIPE_ROWS = frozenset(rows("abs ceil isnan isinf", FLOATS) | rows("trunc rint", (f32,)))
 #: The first release of Mesa that is known not to limit loops.
 _MESA_WITHOUT_LOOP_LIMIT = (26, 2)

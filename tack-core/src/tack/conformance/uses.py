@@ -64,6 +64,10 @@ class Use:
 
     def _allows(self, operands: Sequence[Any], got: Any, may_flush: bool) -> bool:
         readings = [(value, _flushed(value)) if may_flush else (value,) for value in operands]
+        # A device that flushes may still pass a denormal operand through, as a select does. It then stands for zero.
+        passed_through = may_flush and self.result.is_float and any(abs(got) == abs(value) for value in operands)
+        if passed_through and got != 0 and _flushed(got) == 0 and self._allows(operands, _flushed(got), may_flush):
+            return True
         for code in (self.code, "fma") if self.code == "muladd" else (self.code,):
             meaning = meaning_of(code, self.result, {})
             assert meaning is not None

@@ -67,7 +67,8 @@ def _cbrt(x: Float) -> Float:
     # Newton's step comes last, as its correction is small enough to carry little rounding error.
     root += (scaled / (root * root) - root) * (1.0 / 3.0)
     result = copysign(root * (dtype(2.0**18) if large else dtype(2.0**-18)), x)
-    return result if 0.0 < magnitude < inf else x
+    # A device may flush a denormal in a product but not in a comparison, so it is the product that is tested.
+    return result if 0.0 < scaled < inf else x
 
 
 @expansion("hypot", FLOATS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, nan
 
 from tack.expansions.formats import flip_sign, format_of, from_bits, split_exponent, to_bits
 from tack.expansions.primitives import Boolean, Float, copysign, floor, fma, fmod
@@ -34,9 +34,11 @@ def _shorten(dividend: Float, divisor: Float) -> Float:
 @expansion("fmod", FLOATS)
 def _fmod(a: Float, b: Float) -> Float:
     dividend, divisor = abs(a), abs(b)
-    if divisor * format_of(a).all_whole < dividend < inf and divisor > 0.0:
+    # It is zero for a denormal divisor that the device flushes, which a corrected division would not take for zero.
+    reach = divisor * format_of(a).all_whole
+    if 0.0 < reach < dividend < inf:
         dividend = _shorten(dividend, divisor)
-    rest = _short_remainder(dividend, divisor)
+    rest = _short_remainder(dividend, divisor) if reach > 0.0 else dtype_of(a)(nan)
     return copysign(dividend if dividend < divisor else rest, a)
 
 
