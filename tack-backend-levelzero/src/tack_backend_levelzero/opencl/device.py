@@ -70,6 +70,7 @@ def _target_of(device: cl.Device) -> Target:
     extensions = device.extensions.split()
     return make_target(
         extensions=extensions,
+        is_pocl=device.platform.name == "Portable Computing Language",
         has_images=bool(device.image_support),
         takes_ptx="cl_nv_device_attribute_query" in extensions and device.compute_capability_major_nv >= 6,
         exact_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),

@@ -25,13 +25,14 @@ def make_target(
     resident_threads: int,
     has_images: bool = True,
     takes_ptx: bool = False,
+    is_pocl: bool = False,
 ) -> Target:
     """Return the target of a device.
 
     `exact_division` is whether it can round f32 division and square roots, and `takes_ptx` whether it is an NVIDIA GPU
     with atomic addition of f64.
     """
-    options = {"exact_division": exact_division, "takes_ptx": takes_ptx}
+    options = {"exact_division": exact_division, "takes_ptx": takes_ptx, "is_pocl": is_pocl}
     has_f64 = "cl_khr_fp64" in extensions
     faulty = set() if exact_division or has_f64 else {"div:f32", "sqrt:f32"}
     if not has_images:
@@ -63,7 +64,7 @@ def dialect_for(options: Mapping[str, Any]) -> Dialect:
         spellings.update(NVIDIA_SPELLINGS)
     if not options["exact_division"]:
         spellings.update(THROUGH_F64)
-    return replace(DIALECT, spellings=spellings)
+    return replace(DIALECT, spellings=spellings, joins_at_barriers=options["is_pocl"])
 
 
 def named_target(architecture: str | None) -> Target:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from tack.emit import encode_name
 from tack.emit.c_expressions import Expressions, bits_of, unsigned_of
 from tack.emit.dialect import INDENT, Dialect
-from tack.ir import ArrayType, DType, Function, Module, Op, Region, i64, u8, u32, u64
+from tack.ir import ArrayType, DType, Function, Module, Op, Region, i64, u8, u32, u64, walk
 from tack.ir.ops.memory import IMAGE
 from tack.ir.signature import ALIGNMENT
 
@@ -114,6 +114,8 @@ class _StageWriter:
         operands = [self._spelt[arg] for arg in op.args]
         if op.regions:
             yield from self._control_flow(op, operands)
+            if self._dialect.joins_at_barriers and any(inner.code == "barrier" for inner in walk(op)):
+                yield from self._statement(Op("barrier"))
         elif op.code == "const":
             self._spelt[op] = self._expressions.literal(op.constant, op.dtype)
         elif op.code == "allocate":
