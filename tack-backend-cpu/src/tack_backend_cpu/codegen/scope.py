@@ -11,6 +11,8 @@ from tack_backend_cpu.machine import Machine
 
 #: About how many ops run between polls: a millisecond's worth or less.
 _FUEL = 1 << 20
+#: LLVM's time to allocate registers grows with the calls in a function times the values that live across them.
+_MANY_POLLS = 24
 
 
 class Scope:
@@ -28,12 +30,19 @@ class Scope:
         self.private: dict[Op, Value] = {}
         self._thread = thread or code.constant(0)
         self._fuel = code.variable(code.constant(_FUEL))
+        self._polls = 0
 
-    def spend(self, ops: Value | int) -> None:
-        """Count work done, and after enough of it poll: release the GIL, and leave if Ctrl-C has stopped the call."""
+    def spend(self, ops: Value | int, ends_soon: bool = False) -> None:
+        """Count work done, and after enough of it poll: release the GIL, and leave if Ctrl-C has stopped the call.
+
+        In a function with many loops, one that `ends_soon` leaves the polling to the others.
+        """
         if self.call is None:
             return
         self._fuel.set(self._fuel.get() - ops)
+        if ends_soon and self._polls >= _MANY_POLLS:
+            return
+        self._polls += 1
         with self.code.when(self._fuel.get() < 0, rarely=True):
             self._fuel.set(_FUEL)
             self.leave_if_stopped(self.code.call_external(I32, POLL, self.call, self._thread))

@@ -126,7 +126,8 @@ class Walker:
         self._leave_if_done(op, counter.get(), after)
         with code.loop():
             if not _is_short(op):
-                self._scope.spend(len(op.regions[0].ops) + 1)
+                ends_soon = op.code == "for" and op.args[0].dtype.bits <= 32 and _is_innermost(op)
+                self._scope.spend(len(op.regions[0].ops) + 1, ends_soon)
             if op.code == "for":
                 self._values.define_index(op.regions[0].params[0], counter.get(), strided=False)
             self._iteration(op, after)
@@ -174,9 +175,12 @@ class Walker:
             variable.set(compute(operator, cell.dtype, variable.get(), scope.reductions.pop(cell).result()))
 
 
+def _is_innermost(loop: Op) -> bool:
+    return all(op.code == "if" for op in loop.regions[0].walk() if op.regions)
+
+
 def _is_short(loop: Op) -> bool:
-    innermost = all(op.code == "if" for op in loop.regions[0].walk() if op.regions)
-    return innermost and loop.code == "for" and loop.args[0].constant in range(_SHORT_LOOP + 1)
+    return loop.code == "for" and loop.args[0].constant in range(_SHORT_LOOP + 1) and _is_innermost(loop)
 
 
 def _segments(scope: Scope, start: Value, stop: Value, ops: int) -> Iterator[tuple[Value, Value]]:
