@@ -25,3 +25,10 @@ def is_hardware(gpu):
 
         return bool(gpu.queue.device.type & pyopencl.device_type.GPU)
     return gpu.name != "Stand-in GPU" and "llvmpipe" not in gpu.name
+
+
+@pytest.fixture
+def alone(is_hardware):
+    """Skip a test that needs all of a GPU's memory to itself, if other tests may be running on it."""
+    if is_hardware and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("it needs the GPU to itself: run it with --numprocesses 0")

@@ -48,7 +48,7 @@ def test_an_array_larger_than_the_device_is_a_memory_error(gpu):
     assert works()
 
 
-def test_alone_the_device_fills_up_and_recovers(gpu, is_hardware):
+def test_alone_the_device_fills_up_and_recovers(gpu, is_hardware, alone):
     if gpu.type != "cuda" and not is_hardware:
         pytest.skip("a CPU's driver promises more memory than there is")
     size = (2048 if is_hardware else 100) * MEBIBYTE
@@ -88,7 +88,7 @@ def device_bytes(gpu, is_hardware):
 
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="it reads Linux's account of memory")
-def test_alone_100_000_launches_on_dropped_arrays_leave_memory_flat(gpu, is_hardware):
+def test_alone_100_000_launches_on_dropped_arrays_leave_memory_flat(gpu, is_hardware, alone):
     """Without a GPU a launch is slow, so there a fifth of them stand for the rest."""
     share = 1 if is_hardware else 5
     x = tack.ones(64)
