@@ -89,7 +89,7 @@ class _Pipeline:
         with queue.lock:
             if self._spill:
                 pushed = self._spilled(pushed)
-            commands = queue.next_command()
+            commands = queue.next_command(is_launch=True)
             self._bind(commands, _COMPUTE, self._pipeline)
             if self._images:
                 self._images.bind(commands, self._layout, [arguments[place] for place in self._image_places])

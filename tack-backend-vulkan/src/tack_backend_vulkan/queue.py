@@ -13,6 +13,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from tack_backend_vulkan.driver import constants, structures
 from tack_backend_vulkan.driver.adapters import LogicalDevice
@@ -27,10 +28,15 @@ _POLLING_SECONDS = 0.002
 #: A wait returns to Python this often, so that Ctrl-C is seen.
 _WAIT_NANOSECONDS = 100_000_000
 
-STAGES = constants.PIPELINE_STAGE_COMPUTE_SHADER_BIT | constants.PIPELINE_STAGE_TRANSFER_BIT
+_LAUNCH_STAGE = constants.PIPELINE_STAGE_COMPUTE_SHADER_BIT
+STAGES = _LAUNCH_STAGE | constants.PIPELINE_STAGE_TRANSFER_BIT
 WRITES = constants.ACCESS_SHADER_WRITE_BIT | constants.ACCESS_TRANSFER_WRITE_BIT
 ACCESSES = WRITES | constants.ACCESS_SHADER_READ_BIT | constants.ACCESS_TRANSFER_READ_BIT
 _IN_ORDER = structures.MemoryBarrier(srcAccessMask=WRITES, dstAccessMask=ACCESSES)
+_LAUNCHES_IN_ORDER = structures.MemoryBarrier(
+    srcAccessMask=constants.ACCESS_SHADER_WRITE_BIT,
+    dstAccessMask=constants.ACCESS_SHADER_WRITE_BIT | constants.ACCESS_SHADER_READ_BIT,
+)
 _TO_HOST = structures.MemoryBarrier(srcAccessMask=WRITES, dstAccessMask=constants.ACCESS_HOST_READ_BIT)
 _ONCE = structures.CommandBufferBeginInfo(flags=constants.COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
 
@@ -53,9 +59,13 @@ class _Batch:
             pSignalSemaphores=semaphore,
         )
         self.submission_address = ctypes.addressof(self.submission)
+        #: The arguments of `vkCmdPipelineBarrier`: between any two commands, and between two launches.
+        self.barriers = self._barrier(STAGES, _IN_ORDER), self._barrier(_LAUNCH_STAGE, _LAUNCHES_IN_ORDER)
+
+    def _barrier(self, stage_bits: int, memory: Any) -> tuple[Any, ...]:
         # ctypes passes its own objects quicker than it converts Python's.
-        stages, zero, one = ctypes.c_uint32(STAGES), ctypes.c_uint32(0), ctypes.c_uint32(1)
-        self.barrier = (self.commands, stages, stages, zero, one, ctypes.byref(_IN_ORDER), zero, None, zero, None)
+        stages, zero, one = ctypes.c_uint32(stage_bits), ctypes.c_uint32(0), ctypes.c_uint32(1)
+        return self.commands, stages, stages, zero, one, ctypes.byref(memory), zero, None, zero, None
 
 
 class Queue:
@@ -73,6 +83,7 @@ class Queue:
         self._batches = [_Batch(logical, self._semaphore) for _ in range(BATCH_COUNT)]
         self._open: _Batch | None = None
         self._length = 0
+        self._follows_launch = False
         self._finished = 0
         self._submitted_at = 0.0
         self._retired: deque[tuple[int, Callable[[], None]]] = deque()
@@ -86,13 +97,14 @@ class Queue:
         threading.Thread(target=self._submit_lingering, name="tack-vulkan", daemon=True).start()
         atexit.register(self._close)
 
-    def next_command(self) -> ctypes.c_void_p:
+    def next_command(self, is_launch: bool = False) -> ctypes.c_void_p:
         """Return the command buffer in which to record a command that runs after all earlier ones."""
         if self._length >= BATCH_LENGTH:
             self.submit()
         batch = self._open or self._begin()
         self._length += 1
-        self._barrier(*batch.barrier)
+        self._barrier(*batch.barriers[is_launch and self._follows_launch])
+        self._follows_launch = is_launch
         return batch.commands
 
     def submit_if_quiet(self) -> None:
