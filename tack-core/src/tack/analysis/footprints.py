@@ -138,6 +138,8 @@ class Footprints:
     loops: list[Loop] = field(default_factory=list)
     #: Where each `check` op stands.
     checks: dict[Op, Scope] = field(default_factory=dict)
+    #: The `in_slice` ops, each as an access to one axis.
+    slices: list[Access] = field(default_factory=list)
     #: The images that are sampled.
     images: set[Op] = field(default_factory=set)
 
@@ -195,6 +197,9 @@ class _Walker:
             self._contents[op if op.code == "var" else op.args[0]] = self.symbols.resolve(op.args[-1])
         elif op.code == "check":
             self.tables.checks[op] = scope
+        elif op.code == "in_slice":
+            index, length = map(self.symbols.polynomial, op.args)
+            self.tables.slices.append(Access(op, (index,), (length,), scope))
         elif op.code == "sample":
             self.tables.images.add(op.args[0])
         elif is_access(op):

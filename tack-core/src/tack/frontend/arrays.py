@@ -14,7 +14,7 @@ from tack.frontend.merging import select
 from tack.frontend.promotion import as_index, as_python_int, convert, named, truth, typed
 from tack.frontend.tensors import Tensor, component_at, describe_shape, fitted, from_components, per_component
 from tack.frontend.tuples import Tuple, check_index, position_in
-from tack.frontend.values import Literal, Scalar, Slice, Value, known
+from tack.frontend.values import Literal, Scalar, Slice, Value, known, same
 from tack.ir import ArrayType, Op, i64, is_pure
 
 ZERO, ONE = Literal(0), Literal(1)
@@ -28,8 +28,13 @@ class Axis(NamedTuple):
     along: int
     step: Value
     length: Value
-    #: Whether it leaves out some of the array's axis, whose own bounds are then too lax.
-    sliced: bool = False
+    #: The length of the array's own axis.
+    extent: Value
+
+    @property
+    def sliced(self) -> bool:
+        """Whether it may leave out some of the array's axis, whose own bounds are then too lax."""
+        return not (same(self.length, self.extent) and known(self.step) == 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +59,8 @@ class View(Value):
         assert isinstance(array.type, ArrayType)
         rank, shape = array.type.rank - len(element_shape), array.attrs.get("shape")
         lengths = [cx.const(shape[axis], i64) if shape else cx.emit("extent", array, axis=axis) for axis in range(rank)]
-        axes = tuple(Axis(axis, ONE, Scalar(length, weak=True)) for axis, length in enumerate(lengths))
+        extents = [Scalar(length, weak=True) for length in lengths]
+        axes = tuple(Axis(axis, ONE, extent, extent) for axis, extent in enumerate(extents))
         return cls(array, (ZERO,) * rank, axes, element_shape)
 
     @property
@@ -131,7 +137,9 @@ class View(Value):
         if (known(position) or 0) < 0:
             position = binary(cx, "add", axis.length, as_python_int(cx, position, "an index"))
         if axis.sliced:
-            check_index(cx, typed(cx, position).op, convert(cx, axis.length, i64), f"this slice of {self.name}")
+            bounds = convert(cx, position, i64), convert(cx, axis.length, i64)
+            cx.emit("in_slice", *bounds, name=self.array.attrs["name"])
+            check_index(cx, *bounds, f"this slice of {self.name}")
         return position
 
     @property
@@ -142,7 +150,7 @@ class View(Value):
     @property
     def form(self) -> object:
         """The array, and which of its axes remain."""
-        return self.array, tuple((axis.along, axis.sliced) for axis in self.axes)
+        return self.array, tuple(axis.along for axis in self.axes), self.element_shape
 
     def with_parts(self, parts: Sequence[Value]) -> Value:
         """Replace the origin, the steps and the lengths."""
@@ -180,7 +188,7 @@ def _sliced(cx: Context, axis: Axis, bounds: Slice) -> tuple[Value, Axis]:
 
     start, stop = clamped(bounds.start, lowest, highest), clamped(bounds.stop, highest, lowest)
     length = apply(cx, "max", range_count(cx, start, stop, step), ZERO)
-    return start, Axis(axis.along, binary(cx, "mul", axis.step, step), length, sliced=True)
+    return start, Axis(axis.along, binary(cx, "mul", axis.step, step), length, axis.extent)
 
 
 def require_step(cx: Context, step: Value, owner: str) -> None:

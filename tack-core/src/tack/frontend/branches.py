@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tack.frontend.context import Context, Edge, Names
-from tack.frontend.merging import merge, merge_guarded, select, unless_unusable
+from tack.frontend.merging import merge, select, unless_unusable
 from tack.frontend.promotion import named
-from tack.frontend.values import Guarded, Unusable, Value, same
+from tack.frontend.values import Unusable, Value, same
 from tack.ir import Block, CompileError, Op
 
 #: Ops that cannot fail and take a few cycles. A path of only a few of them runs unconditionally.
@@ -102,11 +102,6 @@ def _merge_paths(cx: Context, before: Block, paths: Sequence[_Path], selector: O
 
     def merged(name: str, if_true: Value, if_false: Value) -> Value:
         arrivals = [(first.block, if_true), (second.block, if_false)]
-        if isinstance(if_true, Guarded) or isinstance(if_false, Guarded):
-            if selector:
-                blocks = cx.builder.branches(selector)
-                arrivals = [(blocks[0], if_true), (blocks[1], if_false)]
-            return merge_guarded(cx, before, arrivals, name)
         return select(cx, selector, if_true, if_false) if selector else merge(cx, before, arrivals, name)
 
     def merged_name(name: str) -> Value:

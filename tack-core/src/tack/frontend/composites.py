@@ -63,7 +63,7 @@ def _heaviside(x: Any, at_zero: Any) -> Any:
 @implements(np.logaddexp)
 @func
 def _logaddexp(x: Any, y: Any) -> Any:
-    return select(x == y, x + math.log(2.0), np.maximum(x, y) + np.log1p(np.exp(-abs(x - y))))
+    return select(x == y, x + math.log(2.0), np.maximum(x, y) + np.log1p(np.exp(-abs(x * 1.0 - y))))
 
 
 @implements(np.sinc)
@@ -100,7 +100,8 @@ def _logical_not(a: Any) -> Any:
 @implements(math.isclose)
 @func
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    gap = max(a, b) - min(a, b)
+    a, b = a * 1.0, b * 1.0
+    gap = abs(a - b)
     near = gap <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
     return (a == b) | (math.isfinite(a) & math.isfinite(b) & near)
 
@@ -108,7 +109,7 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
 @implements(np.isclose)
 @func
 def _numpy_isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    return (a == b) | (np.isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)))
+    return (a == b) | (np.isfinite(b) & (abs(a * 1.0 - b) <= atol + rtol * abs(b * 1.0)))
 
 
 @implements(math.modf, np.modf)
@@ -141,7 +142,7 @@ def _ulp(x: Any) -> Any:
 @implements(math.dist)
 @func
 def _dist(p: Any, q: Any) -> Any:
-    return math.hypot(*(a - b for a, b in zip(p, q, strict=True)))
+    return math.hypot(*(a * 1.0 - b for a, b in zip(p, q, strict=True)))
 
 
 @implements(math.gcd, np.gcd)
@@ -170,6 +171,7 @@ def _lcm(a: Any, b: Any) -> Any:
 @func
 def _isqrt(n: Any) -> Any:
     # Newton's method falls steadily from any start above the root.
+    ensure(n >= 0, "isqrt() takes no negative number")
     square = u64(max(n, 0))
     root = u64(1) << ((65 - _clz(square)) >> 1)
     while root and square // root < root:
@@ -186,6 +188,7 @@ def _factorial(n: Any) -> Any:
 @implements(math.perm)
 @func
 def _perm(n: Any, k: Any = None) -> Any:
+    ensure(n >= 0 and (k is None or k >= 0), "factorial() and perm() take no negative numbers")
     product = 1
     for step in range(n if k is None else k):
         product *= n - step
@@ -195,6 +198,7 @@ def _perm(n: Any, k: Any = None) -> Any:
 @implements(math.comb)
 @func
 def _comb(n: Any, k: Any) -> Any:
+    ensure(n >= 0 and k >= 0, "comb() takes no negative numbers")
     ways = int(0 <= k <= n)
     for step in range(1, min(k, n - k) + 1):
         shared = math.gcd(ways, step)  # Dividing first keeps every product within the result.
@@ -205,6 +209,7 @@ def _comb(n: Any, k: Any) -> Any:
 @func
 def modular_power(base: Any, exponent: Any, modulus: Any) -> Any:
     """Compute `pow(base, exponent, modulus)`, for an exponent that is not negative."""
+    ensure(exponent >= 0 and modulus != 0, "in a kernel, pow() takes no negative exponent and no modulus of 0")
     size = u64(abs(modulus))
     result, factor = u64(1) % size, u64((as_local(0) + base) % abs(modulus))
     while exponent > 0:

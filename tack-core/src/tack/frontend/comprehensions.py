@@ -16,7 +16,7 @@ from tack.frontend.serial_loops import jump
 from tack.frontend.tensors import tensor_of
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import Value, known
-from tack.ir import CompileError
+from tack.ir import Block, CompileError, is_access
 
 
 class _RunTimeCondition(CompileError):
@@ -25,11 +25,13 @@ class _RunTimeCondition(CompileError):
 
 @lowers(ast.ListComp)
 def _list(cx: Context, node: ast.ListComp) -> Value:
+    _refuse_walrus(cx, node)
     return tensor_of(cx, _unrolled(cx, node, cx.evaluate(node.generators[0].iter)))
 
 
 @lowers(ast.GeneratorExp)
 def _generator(cx: Context, node: ast.GeneratorExp) -> Value:
+    _refuse_walrus(cx, node)
     iterable = cx.evaluate(node.generators[0].iter)
     if len(node.generators) > 1:
         return Tuple(tuple(_unrolled(cx, node, iterable)))
@@ -37,10 +39,22 @@ def _generator(cx: Context, node: ast.GeneratorExp) -> Value:
     if count is not None and (count <= MOST_WRITTEN_OUT or not isinstance(iterable, Iteration)):
         attempt, location = cx.builder.placeholder(), cx.builder.location
         with contextlib.suppress(_RunTimeCondition), cx.builder.into(attempt):
-            return Tuple(tuple(_unrolled(cx, node, iterable)))
+            items = _unrolled(cx, node, iterable)
+            # `any` and `all` may stop before an item that reads or writes memory, so a range's must wait.
+            if node.generators[0].ifs or not isinstance(iterable, Iteration) or not _has_effects(attempt):
+                return Tuple(tuple(items))
         attempt.items.clear()
         cx.builder.location = location
     return _lazy(cx, node, iteration_of(cx, iterable))
+
+
+def _has_effects(block: Block) -> bool:
+    return any(is_access(op) or op.code in ("print", "check") for op in block.freeze().walk())
+
+
+def _refuse_walrus(cx: Context, node: ast.expr) -> None:
+    if any(isinstance(inner, ast.NamedExpr) for inner in ast.walk(node)):
+        raise cx.error("':=' is not supported inside a comprehension in a kernel", "use a 'for' loop")
 
 
 @contextlib.contextmanager
@@ -87,7 +101,12 @@ class _Filtered(Value):
 
 
 @dataclass(frozen=True, eq=False)
-class _Filtering(Iteration):
+class _Generator(Iteration):
+    is_single_use = True
+
+
+@dataclass(frozen=True, eq=False)
+class _Filtering(_Generator):
     def length(self, cx: Context) -> Value:
         raise cx.error("a generator with a run-time condition has no length", "loop over it, or reduce it")
 
@@ -112,4 +131,4 @@ def _lazy(cx: Context, node: ast.GeneratorExp, source: Iteration) -> Iteration:
 
     if clause.ifs or isinstance(source, _Filtering):
         return _Filtering(source.counts, lambda at: _Filtered(lambda: read(at)))
-    return Iteration(source.counts, read)
+    return _Generator(source.counts, read)

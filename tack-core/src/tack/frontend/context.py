@@ -63,8 +63,6 @@ class Frame:
     returned: Op
     subjects: list[object] = field(default_factory=list)
     returns: list[tuple[Block, Value]] = field(default_factory=list)
-    #: Items whose indices have been computed already, and how to get each.
-    places: dict[ast.expr, Callable[[], Value]] = field(default_factory=dict)
     loops: list[Loop] = field(default_factory=list)
     #: Whether control can reach the point that is being lowered.
     live: bool = True

@@ -85,8 +85,6 @@ def _slice(cx: Context, node: ast.Slice) -> Value:
 
 @lowers(ast.Subscript)
 def _subscript(cx: Context, node: ast.Subscript) -> Value:
-    if node in cx.frame.places:
-        return cx.frame.places[node]()
     return cx.reference(node.value).item(cx, cx.evaluate(node.slice))
 
 

@@ -164,6 +164,8 @@ def _product(cx: Context, iterable: Value, /, *, start: Value = ONE) -> Value:
         return call(cx, composites.multiply_items, Flat(iterable) if isinstance(iterable, View) else iterable, start)
     if isinstance(iterable, Tensor):
         iterable = Tuple(tuple(iterable.components))
+    if not all(map(_is_literal, iterable.items)):
+        start = call(cx, composites.as_local, start)
     return functools.reduce(functools.partial(operate, cx, "mul"), unpacked(cx, iterable), start)
 
 

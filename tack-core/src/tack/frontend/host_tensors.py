@@ -109,7 +109,8 @@ class HostTensor(np.ndarray[Any, np.dtype[Any]]):
     @func
     def norm(self, eps: Any = None) -> Any:
         """Give the length. `eps` is added under the square root."""
-        return np.sqrt(self.norm_sqr() * 1.0 if eps is None else self.norm_sqr() + eps * 1.0)
+        real: Any = self * 1.0
+        return np.sqrt(real.norm_sqr() if eps is None else real.norm_sqr() + eps)
 
     @func
     def normalized(self, eps: Any = None) -> Any:

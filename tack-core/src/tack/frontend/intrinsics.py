@@ -87,9 +87,9 @@ def _iterable(bounds: tuple[Any, ...]) -> Iterable[Any]:
     return bounds[0] if len(bounds) == 1 and isinstance(bounds[0], Iterable) else range(*bounds)
 
 
-def every_index(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """Iterate over the indices of a shape: in parallel, unless a parallel loop is running. For Tack's own use."""
-    return np.ndindex(shape)
+def every_index(view: Any, *others: Any) -> Iterator[tuple[int, ...]]:
+    """Iterate over a view's indices: in parallel, unless inside such a loop or on scratch. For Tack's own use."""
+    return np.ndindex(view.shape)
 
 
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tack.frontend import intrinsics
 from tack.frontend.arithmetic import apply, binary, combine
-from tack.frontend.arrays import ONE, ZERO, range_count, require_step, unravel
+from tack.frontend.arrays import ONE, ZERO, View, range_count, require_step, unravel
 from tack.frontend.calls import implements
 from tack.frontend.context import Context
 from tack.frontend.promotion import as_python_int
@@ -119,9 +119,9 @@ def _product(ranges: Sequence[Iteration]) -> Iteration:
 
 
 @implements(intrinsics.every_index)
-def _every_index(cx: Context, shape: Value) -> Iteration:
-    iteration = _numpy_ndindex(cx, shape)
-    return replace(iteration, order="anywhere")
+def _every_index(cx: Context, view: View, *others: View) -> Iteration:
+    uses_scratch = any(each.array.code == "allocate" for each in (view, *others))
+    return replace(_numpy_ndindex(cx, Tuple(view.shape)), order="serial" if uses_scratch else "anywhere")
 
 
 @implements(intrinsics.serial)
@@ -135,6 +135,12 @@ def _parallel(cx: Context, first: Value, second: Value | None = None, step: Valu
     return replace(_serial(cx, first, second, step), order="parallel")
 
 
+def _numbered(cx: Context, value: Value) -> Iteration:
+    """Iterate by one count, whose every position has an item."""
+    value.length(cx)  # A generator that skips items has none, and says so.
+    return iteration_of(cx, value).flattened(cx)
+
+
 def _fixed_items(cx: Context, value: Value) -> Sequence[Value] | None:
     """Return the items of a tuple or a vector. A range stays a loop, even if it is constant."""
     return None if isinstance(value, Iteration) else value.elements(cx)
@@ -144,7 +150,7 @@ def _fixed_items(cx: Context, value: Value) -> Sequence[Value] | None:
 def _reversed(cx: Context, value: Value, /) -> Value:
     if (items := _fixed_items(cx, value)) is not None:
         return Tuple(tuple(reversed(items)))
-    forwards = iteration_of(cx, value).flattened(cx)
+    forwards = _numbered(cx, value)
     last = binary(cx, "sub", forwards.counts[0], ONE)
     return Iteration(forwards.counts, lambda at: forwards.item_at([binary(cx, "sub", last, at[0])]))
 
@@ -154,7 +160,7 @@ def _enumerate(cx: Context, iterable: Value, start: Value = ZERO) -> Value:
     first = as_python_int(cx, start, "the start of enumerate")
     if (items := _fixed_items(cx, iterable)) is not None:
         return Tuple(tuple(Tuple((binary(cx, "add", first, Literal(at)), item)) for at, item in enumerate(items)))
-    inner = iteration_of(cx, iterable).flattened(cx)
+    inner = _numbered(cx, iterable)
     return Iteration(inner.counts, lambda at: Tuple((binary(cx, "add", first, at[0]), inner.item_at(at))))
 
 
@@ -163,7 +169,7 @@ def _zip(cx: Context, first: Value, /, *others: Value, strict: Value = ZERO) -> 
     if known(strict) is None:
         raise cx.error("'strict' must be a constant")
     columns = [items for value in (first, *others) if (items := _fixed_items(cx, value)) is not None]
-    inners = [iteration_of(cx, value).flattened(cx) for value in (first, *others)]
+    inners = [_numbered(cx, value) for value in (first, *others)]
     for other in inners[1:] if known(strict) else ():
         equal = apply(cx, "eq", inners[0].length(cx), other.length(cx))
         cx.check(equal.op, ValueError, "the arguments of zip differ in length")

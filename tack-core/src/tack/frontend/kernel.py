@@ -102,6 +102,7 @@ class _Parameters:
     def __init__(self, cx: Context) -> None:
         self._cx = cx
         self._leaves = 0
+        self._views: dict[int, View] = {}
         self.ops: list[Op] = []
 
     def value(self, argument: Argument, live: Any, name: str, path: Path) -> Value:
@@ -135,8 +136,12 @@ class _Parameters:
         if isinstance(leaf, ImageArgument):
             return device_functions.Image(self._parameter(name, IMAGE))
         if leaf.same_as is not None:
-            return View.whole(cx, next(op for op in self.ops if op.attrs["leaf"] == leaf.same_as), leaf.element_shape)
-        return View.whole(cx, self._parameter(name, ArrayType(leaf.dtype, leaf.rank)), leaf.element_shape)
+            first = self._views[leaf.same_as]
+            return (
+                first if first.element_shape == leaf.element_shape else View.whole(cx, first.array, leaf.element_shape)
+            )
+        array = self._parameter(name, ArrayType(leaf.dtype, leaf.rank))
+        return self._views.setdefault(self._leaves, View.whole(cx, array, leaf.element_shape))
 
     def _parameter(self, name: str, type: DType | ArrayType, **attrs: Any) -> Op:
         self.ops.append(parameter(name, type, self._cx.location, leaf=self._leaves, **attrs))

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tack.frontend.context import Context
-from tack.frontend.promotion import common_kind, convert, is_number
+from tack.frontend.promotion import common_kind, convert, is_number, truth
 from tack.frontend.values import Guarded, Kind, Literal, Scalar, Unusable, Value, known, same
 from tack.ir import Block, CompileError, Op, boolean
 
@@ -34,7 +34,9 @@ def join(cx: Context, first: Value, second: Value) -> Value:
 
 
 def _broadcast(value: Value, like: Value) -> Value:
-    """Let a number stand for a vector, as in a sum of vectors that starts from 0.0."""
+    """Let a sure value stand for a guarded one, and a number for a vector, as in a sum that starts from 0.0."""
+    if isinstance(like, Guarded) and not isinstance(value, Guarded):
+        return Guarded(value, Literal(True))
     return like.map(lambda _: value) if is_number(value) and like.broadcasts else value
 
 
@@ -145,11 +147,11 @@ def merge_guarded(cx: Context, before: Block, arrivals: Sequence[tuple[Block, Va
     certain = []
     for block, value in arrivals:
         with cx.builder.into(block):
-            inner = cx.builder.branches(value.bound)[0] if isinstance(value, Guarded) else block
+            inner = cx.builder.branches(truth(cx, value.bound))[0] if isinstance(value, Guarded) else block
         with cx.builder.into(inner):
             cx.emit("set", bound, cx.const(True, boolean))
         certain.append((inner, value.value if isinstance(value, Guarded) else value))
-    return Guarded(merge(cx, before, certain, name, nested=True), cx.emit("get", bound))
+    return Guarded(merge(cx, before, certain, name, nested=True), Scalar(cx.emit("get", bound)))
 
 
 def unless_unusable(values: Iterable[Value], merged: Callable[..., Value], *arguments: object) -> Value:

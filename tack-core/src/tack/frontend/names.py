@@ -11,7 +11,7 @@ from tack.frontend.captures import MISSING, Step
 from tack.frontend.constants import Constant
 from tack.frontend.context import Context, lowers
 from tack.frontend.intrinsics import MATH_NAMES, intrinsic
-from tack.frontend.promotion import named, typed
+from tack.frontend.promotion import named, truth, typed
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import Guarded, Literal, Unusable, Value, known
 from tack.ir import i64, u64
@@ -24,12 +24,18 @@ def _name(cx: Context, node: ast.Name) -> Value:
     if isinstance(value, Unusable):
         raise cx.error(f"'{name}' {value.reason}", value.hint)
     if isinstance(value, Guarded):
-        cx.check(value.bound, UnboundLocalError, f"'{name}' has no value: the loop that assigns it did not get there")
-        return value.value
+        return checked(cx, name, value)
     if value is None and name in frame.source.local_names:
         hint = "give it a value before the loop" if frame.loops else "assign it first"
         raise cx.error(f"'{name}' is read before it is assigned", hint)
     return value or _outer_name(cx, name)
+
+
+def checked(cx: Context, name: str, local: Guarded) -> Value:
+    """Give the value of a local that may have none, and have the call raise if so."""
+    complaint = f"'{name}' has no value: the loop that assigns it did not get there"
+    cx.check(truth(cx, local.bound), UnboundLocalError, complaint)
+    return local.value
 
 
 def _outer_name(cx: Context, name: str) -> Value:
@@ -50,6 +56,8 @@ def bind(cx: Context, name: str, value: Value) -> None:
         is_int = isinstance(part, Literal) and type(part.value) is int and i64.min <= part.value <= u64.max
         return typed(cx, part) if is_int else part
 
+    if value.is_single_use:
+        raise cx.error("a kernel cannot keep a generator for later", "write it where it is consumed")
     cx.frame.names[name] = value if isinstance(value, View) else named(value).map(hardened)
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from tack.frontend import syntax
 from tack.frontend.constants import Constant
 from tack.frontend.context import Context
+from tack.frontend.names import checked
 from tack.frontend.promotion import arithmetic_kind, common_kind, convert, is_number
 from tack.frontend.tensors import Tensor, per_component
-from tack.frontend.values import Scalar, Unusable, Value
+from tack.frontend.values import Guarded, Scalar, Unusable, Value
 from tack.ir import Block, CompileError, Location, Op, identity_of
 
 CARRIED = Unusable(
@@ -85,6 +86,8 @@ class Accumulator(Value):
         """Note that a value is combined in here."""
         if self.operator not in (None, operator):
             raise cx.error(f"'{self.name}' is updated by two operators, so it {CARRIED.reason}", CARRIED.hint)
+        if self.operator in ("any", "all"):
+            raise cx.error(f"'{self.name}' decides whether this is computed, so it {CARRIED.reason}", CARRIED.hint)
         per_component(cx, lambda number: common_kind(cx, self.start, number), value)
         self.operator = operator
         block = cx.builder.placeholder()
@@ -126,6 +129,8 @@ def accumulators(cx: Context, loop: ast.For, changed: Sequence[str]) -> dict[str
     found = {}
     for name in changed:
         start = cx.frame.names.get(name)
+        if isinstance(start, Guarded) and name not in assigned:
+            start = checked(cx, name, start)
         if start and name not in assigned and (is_number(start) or isinstance(start, Tensor)):
             found[name] = _accumulator_for(name, start)
     return found
@@ -190,6 +195,8 @@ def as_update(cx: Context, statement: ast.Assign | ast.AugAssign) -> Update | No
         return None
     operator = _split(cx, value)[0]
     others = _terms_beside(cx, ast.unparse(target), value, operator) if operator else None
+    if others and others[1:] and isinstance(value, ast.BoolOp):  # One operand may guard the next.
+        others = [Term(ast.copy_location(ast.BoolOp(value.op, [term.node for term in others]), value))]
     return Update(target, operator, others) if operator and others else None
 
 
@@ -198,10 +205,10 @@ def _terms_beside(cx: Context, target: str, node: ast.expr, operator: str) -> li
     if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
         return [] if ast.unparse(node) == target else None
     found, terms = _split(cx, node)
-    for term in terms if found == operator else ():
+    for position, term in enumerate(terms if found == operator else ()):
         inner = None if term.negated else _terms_beside(cx, target, term.node, operator)
         if inner is not None:
-            return inner + [other for other in terms if other is not term]
+            return [*terms[:position], *inner, *terms[position + 1 :]]
     return None
 
 

@@ -30,6 +30,7 @@ def changed_names(node: syntax.LoopNode, names: Names) -> list[str]:
     for target in syntax.targets(syntax.repeated(node)):
         name = syntax.root_of(target)
         held = names.get(name or "")
+        held = held.value if isinstance(held, Guarded) else held
         rebinds = isinstance(target, ast.Name) and not (target in updated and isinstance(held, View))
         if name and (rebinds or isinstance(held, Tensor)):
             changed[name] = True
@@ -120,7 +121,7 @@ class _SerialLoop:
         self._layouts: Names = {
             name: unless_unusable([], loosened, cx, names[name], True)
             for name in self._changed
-            if name in names and not isinstance(names[name], Guarded | Unusable)
+            if name in names and _is_carried(node, name, names[name])
         }
         self._loop = Loop()
         self._endings: list[Edge] = []
@@ -223,6 +224,10 @@ class _SerialLoop:
                 values = [value for _, value in arrivals]
                 born[name] = unless_unusable(values, merge_guarded, cx, self._before, arrivals, name)
         return born
+
+
+def _is_carried(node: syntax.LoopNode, name: str, value: Value) -> bool:
+    return syntax.reads_first(node, name) if isinstance(value, Guarded) else not isinstance(value, Unusable)
 
 
 def _certain(name: str, value: Value, edges: Sequence[Edge]) -> Value:

@@ -64,6 +64,7 @@ def _find(definition: Definition) -> Source:
     for lines in [definition.file_lines] if definition.file_lines else _unfiled_texts(code):
         for tree in _candidates(lines, code):
             if _compiles_to(tree, code):
+                _mangle_attributes(tree, code)
                 names = frozenset(code.co_varnames + code.co_cellvars)
                 return Source(code.co_filename, lines, _as_def(tree), names)
     if definition.file_lines:
@@ -107,6 +108,14 @@ def _candidates(lines: list[str], code: types.CodeType) -> Sequence[ast.Function
 def _parse(text: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):  # Python has warned about this text already.
         return ast.parse(text)
+
+
+def _mangle_attributes(tree: ast.AST, code: types.CodeType) -> None:
+    """Spell `self.__x` in a method as Python has: `self._Class__x`."""
+    spellings = {_MANGLING.sub("", name, 1): name for inner in (code, *_nested_code(code)) for name in inner.co_names}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr.startswith("__"):
+            node.attr = spellings.get(node.attr, node.attr)
 
 
 def _as_def(tree: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:

@@ -12,8 +12,7 @@ from tack.frontend.names import assign, place_of
 from tack.frontend.printing import text_of
 from tack.frontend.promotion import named
 from tack.frontend.reductions import holds_accumulator, lower_update, separate_assignments
-from tack.frontend.values import NONE, Text
-from tack.ir import is_access
+from tack.frontend.values import NONE, Scalar, Text, Value
 
 
 @lowers(ast.Pass)
@@ -32,34 +31,21 @@ def _assign(cx: Context, node: ast.Assign) -> None:
     updates_reduction = any(holds_accumulator(cx.frame.names.get(root)) for root in roots)
     if updates_reduction and len(parts := separate_assignments(node)) > 1:
         cx.execute(parts)
-    elif not (lower_update(cx, node) or _lower_spelt_out_update(cx, node)):
+    elif not lower_update(cx, node):
         value = cx.evaluate(node.value)
         for target in node.targets:
-            assign(cx, target, value)
+            if isinstance(target, ast.Subscript) and isinstance(node.value, ast.BoolOp):
+                _assign_logical(cx, target, node.value, value)
+            else:
+                assign(cx, target, value)
 
 
-def _lower_spelt_out_update(cx: Context, node: ast.Assign) -> bool:
-    """Lower `a[f(i)] = a[f(i)] + v` with one index, or the two calls would hide that it is an update."""
-    target = node.targets[0]
-    if len(node.targets) > 1 or not isinstance(target, ast.Subscript) or not syntax.may_branch(target):
-        return False
-    twins = syntax.sure_occurrences(target, node.value)
-    if not twins:
-        return False
-    attempt, names = cx.builder.placeholder(), dict(cx.frame.names)
-    with cx.builder.into(attempt):
-        place = place_of(cx, target)
-        cx.frame.places.update(dict.fromkeys(twins, place.get))
-        value = cx.evaluate(node.value)
-    for twin in twins:
-        del cx.frame.places[twin]
-    # With an effect, how often and when the index is computed would show.
-    if any(op.code == "print" or (is_access(op) and op.code != "load") for op in attempt.freeze().walk()):
-        attempt.items.clear()
-        cx.frame.names = names
-        return False
+def _assign_logical(cx: Context, target: ast.Subscript, source: ast.BoolOp, value: Value) -> None:
+    """Store `flags[k] or test` as `|=` does, so that one iteration's False never replaces another's True."""
+    place = place_of(cx, target)
+    if ast.unparse(target) in map(ast.unparse, source.values) and isinstance(value, Scalar) and value.op.dtype.is_bool:
+        value = operate(cx, "or" if isinstance(source.op, ast.Or) else "and", place.get().loaded(cx), value)
     place.set(value)
-    return True
 
 
 @lowers(ast.AnnAssign)

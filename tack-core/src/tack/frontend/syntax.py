@@ -51,17 +51,14 @@ def reads(nodes: Iterable[ast.AST]) -> Counter[str]:
     return found
 
 
-def may_branch(node: ast.expr) -> bool:
-    """Tell whether an expression has parts that may hold control flow."""
-    return any(isinstance(inner, ast.Call | ast.IfExp | ast.BoolOp) for inner in walk([node]))
-
-
-def sure_occurrences(wanted: ast.Subscript, node: ast.expr) -> list[ast.expr]:
-    """Return where an item is read among the operands and arguments of an expression, with no condition."""
-    if isinstance(node, ast.Subscript):
-        return [node] if ast.unparse(node) == ast.unparse(wanted) else []
-    parts = [node.left, node.right] if isinstance(node, ast.BinOp) else node.args if isinstance(node, ast.Call) else []
-    return [found for part in parts for found in sure_occurrences(wanted, part)]
+def reads_first(loop: LoopNode, name: str) -> bool:
+    """Tell whether an iteration may use what a name held before it."""
+    for part in repeated(loop):
+        if name in reads([part]):
+            return True
+        if isinstance(part, ast.Assign | ast.Name | ast.Tuple) and name in map(root_of, targets([part])):
+            return False
+    return False
 
 
 def jumps(nodes: Iterable[ast.AST]) -> set[type[ast.AST]]:

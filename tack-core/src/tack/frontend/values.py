@@ -24,6 +24,8 @@ class Value:
     broadcasts: ClassVar[bool] = False
     #: Whether it holds ops other than through its parts, which no merge could carry.
     stays_in_region: ClassVar[bool] = False
+    #: Whether it must be consumed where it is written, and so cannot be given a name.
+    is_single_use: ClassVar[bool] = False
 
     def describe(self) -> str:
         """Name this value's type for an error message, with its article."""
@@ -153,11 +155,25 @@ class Guarded(Value):
     """What a name holds after a loop that assigns it but may not have run: a value, if `bound` is true."""
 
     value: Value
-    bound: Op
+    bound: Value
 
     def describe(self) -> str:
         """Describe the value."""
         return self.value.describe()
+
+    @property
+    def parts(self) -> tuple[Value, ...]:
+        """The value, and whether there is one."""
+        return self.value, self.bound
+
+    @property
+    def form(self) -> object:
+        """Nothing but its being guarded."""
+        return None
+
+    def with_parts(self, parts: Sequence[Value]) -> Value:
+        """Replace the value, and whether there is one."""
+        return Guarded(*parts)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from tack.frontend.branches import branch
 from tack.frontend.calls import call, implements, method
 from tack.frontend.context import Context
 from tack.frontend.definition import func
-from tack.frontend.intrinsics import ensure, every_index, require, serial
+from tack.frontend.intrinsics import dtype_of, ensure, every_index, require, serial
 from tack.frontend.names import unpacked
 from tack.frontend.promotion import truth
 from tack.frontend.tensors import Tensor, shape_of
@@ -74,7 +74,7 @@ def _lie_apart(first: View, second: View) -> bool:
 
 @func
 def _fill(view: Any, value: Any) -> None:
-    for index in every_index(view.shape):
+    for index in every_index(view):
         view[index] = value
 
 
@@ -88,7 +88,7 @@ def _fits(target: Any, source: Any) -> Any:
 @func
 def _copy(target: Any, source: Any) -> None:
     if _fits(target, source):
-        for index in every_index(target.shape):
+        for index in every_index(target, source):
             target[index] = source[index[target.ndim - source.ndim :]]
 
 
@@ -100,13 +100,58 @@ def _shift(target: Any, source: Any, backwards: bool) -> None:
             target[index] = source[index]
 
 
+def sum_over(term: Any, *views: Any) -> Any:
+    """Add up a function of the elements of views that have one shape."""
+    return _plain_sum(term, *views)
+
+
+@implements(sum_over)
+def _sum_over(cx: Context, term: Value, *views: View) -> Value:
+    in_order = cx.in_parallel or any(view.array.code == "allocate" for view in views)
+    rounds = any(view.array.dtype.is_float for view in views)
+    return call(cx, _sum_in_blocks if in_order and rounds else _plain_sum, term, *views)
+
+
+@func
+def _plain_sum(term: Any, *views: Any) -> Any:
+    total = 0
+    for index in every_index(*views):
+        total += term(*(view[index] for view in views))
+    return total
+
+
+@func
+def _sum_in_blocks(term: Any, *views: Any) -> Any:
+    """Add floats up in order, starting afresh now and then so that a long sum's rounding errors stay small."""
+    total, block, count = 0, 0, 0
+    for index in np.ndindex(views[0].shape):
+        block += term(*(view[index] for view in views))
+        count = (count + 1) & 1023
+        if count == 0:
+            total, block = total + block, dtype_of(block)(0)
+    return total + block if views[0].size >= 1024 else block
+
+
+@func
+def _itself(element: Any) -> Any:
+    return element
+
+
+@func
+def _product(first: Any, second: Any) -> Any:
+    one = 1  # A local is a Python int, which widens narrow integers before they multiply.
+    return one * first * second
+
+
+@func
+def _square(element: Any) -> Any:
+    return np.sum(np.square(element * 1.0))
+
+
 @method(View, "sum")
 @func
 def _sum(view: Any) -> Any:
-    total = 0
-    for index in every_index(view.shape):
-        total += view[index]
-    return total
+    return sum_over(_itself, view)
 
 
 @method(View, "mean")
@@ -125,20 +170,13 @@ def _mean_of_anything(a: Any) -> Any:
 @func
 def _dot(first: Any, second: Any) -> Any:
     require(first.ndim == second.ndim == 1, "in a kernel, 'dot' takes two views with one axis")
-    total = 0
-    if _fits(first, second):
-        for (k,) in every_index(first.shape):
-            total += first[k] * second[k]
-    return total
+    return sum_over(_product, first, second) if _fits(first, second) else 0
 
 
 @method(View, "norm")
 @func
 def _norm(view: Any) -> Any:
-    total = 0.0
-    for index in every_index(view.shape):
-        total += np.sum(np.square(view[index] * 1.0))
-    return math.sqrt(total)
+    return math.sqrt(sum_over(_square, view))
 
 
 @func
@@ -146,7 +184,7 @@ def extreme_element(view: Any, better: Any) -> Any:
     """Reduce a view by `min`, `max`, `np.minimum` or `np.maximum`."""
     ensure(view.size > 0, "an empty view has no least or greatest element")
     best = view.flat[0] if view.size else view.dtype(0)
-    for index in every_index(view.shape):
+    for index in every_index(view):
         best = better(best, view[index])
     return best
 

@@ -27,6 +27,9 @@ def located(op: Op, text: str) -> str:
 
 def index_error_text(access: Op, axis: int, index: str = "index {}") -> str:
     """Return the text of the `check` for a bad index. It takes the index, unless that is described, and the extent."""
+    if access.code == "in_slice":
+        name = _escaped(access.attrs["name"])
+        return located(access, f"{index} is out of bounds for this slice of '{name}', whose length is {{}}")
     name = _escaped(access.args[0].attrs.get("name", "array"))
     if access.attrs.get("flat"):
         return located(access, f"{index} is out of bounds for '{name}.flat', whose size is {{}}")

@@ -35,7 +35,7 @@ def launch_checks(function: Function, signature: Signature) -> LaunchChecks:
     """Work out what to check once, before the launch."""
     tables = footprints(function, signature)
     values = LaunchValues(function, tables)
-    moved = _move_checks(tables, values)
+    moved = _move_checks(tables, values) | {access.op for access in tables.slices}
     for requirement in _requirements(tables, values):
         _emit(requirement, tables.symbols, values)
     groups: dict[Op, list[Access]] = {param: [] for param in function.params}
@@ -94,7 +94,8 @@ def _requirements(tables: Footprints, values: LaunchValues) -> list[_Requirement
     symbols = tables.symbols
     reached: dict[Scope, bool] = {}
     in_loops = []
-    for access in tables.accesses.values():
+    fixed_slices = [access for access in tables.slices if values.is_available(access.op.args[1])]
+    for access in (*tables.accesses.values(), *fixed_slices):
         scope = access.scope
         if scope not in reached:
             decided = all(values.is_available(guard.condition) for guard in scope.guards)

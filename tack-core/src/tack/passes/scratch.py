@@ -37,6 +37,18 @@ def _refuse_uses_outside(region: Region, in_loops: set[Op]) -> None:
             _refuse_uses_outside(inner, in_loops)
 
 
+def _refuse_unwritten(body: Region) -> None:
+    accesses = [op for op in body.walk() if is_access(op) and op.args[0].code == "allocate"]
+    written = {op.args[0] for op in accesses if op.code != "load"}
+    for op in accesses:
+        if op.args[0] not in written:
+            raise CompileError(
+                f"this parallel loop has its own '{op.args[0].attrs['name']}', and reads it without ever writing it",
+                op.loc,
+                "fill it inside this loop; a table that all iterations share is a tuple or an array argument",
+            )
+
+
 class _Placer(Rewriter):
     def __init__(self, in_loops: set[Op]) -> None:
         super().__init__()
@@ -47,6 +59,7 @@ class _Placer(Rewriter):
             return None
         if op.code != "parallel":
             return self.copy(op, args)
+        _refuse_unwritten(op.regions[0])
         declarations = Block()
         with self.builder.into(declarations):
             for array in _scratch_of(op.regions[0]):

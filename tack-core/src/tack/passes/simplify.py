@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from tack.analysis.effects import ALL_MEMORY, Changes
-from tack.ir import OPS, Block, DType, Effect, Function, Op, Region, Rewriter, access_indices, effect, fold
+from tack.analysis.equivalence import computation_key
+from tack.ir import OPS, ArrayType, Block, DType, Effect, Function, Op, Region, Rewriter, access_indices, effect, fold
 from tack.passes.algebra import canonical_operands, simpler
 
 
@@ -28,7 +29,7 @@ class _Simplifier(Rewriter):
         self._changes = Changes()
         changed = frozenset().union(*map(self._changes.__getitem__, function.body.ops))
         #: The arrays that no thread writes, whose elements stay known across a barrier.
-        self._inputs = [param for param in function.params if param not in changed]
+        self._inputs = {param for param in function.params if param not in changed}
         self._top = self.builder.placeholder()
         self._constants: dict[tuple[DType, Hashable], Op] = {}
         self._computed: ChainMap[Hashable, Op] = ChainMap()
@@ -63,13 +64,10 @@ class _Simplifier(Rewriter):
         if kind is Effect.NONE:
             return self._pure(op.code, tuple(args), op.attrs, op.type)
         if kind is Effect.NESTS:
-            (self._if if op.code == "if" else self._loop)(op, *args)
+            self._nest(op, args)
             return None
         if kind is Effect.READS:
-            held, key = self._contents.setdefault(args[0], {}), _place(op, args)
-            if key not in held:
-                held[key] = self._copy(op, args)
-            return held[key]
+            return self._read(op, args)
         self._jumped = kind is Effect.JUMPS
         return self._write(op, args)
 
@@ -109,6 +107,29 @@ class _Simplifier(Rewriter):
         if ALL_MEMORY in changed:
             kept = {self.values[param] for param in self._inputs}
             self._contents = {key: held for key, held in self._contents.items() if key.code == "var" or key in kept}
+
+    def _nest(self, op: Op, args: Sequence[Op]) -> None:
+        # Two calls of one function must give one value, or `a[f(i)] = a[f(i)] + v` would not be seen as an update.
+        key, cells = (computation_key(op, self._identity) if self._before_checks else None) or (None, [])
+        cells = [cell for cell in cells if cell in self._changes[op]]
+        if cells and (key, 0) in self._computed:
+            for position, cell in enumerate(cells):
+                self.rewrite(Op("set", (cell,)), [self.values[cell], self._computed[key, position]])
+            return
+        (self._if if op.code == "if" else self._loop)(op, *args)
+        for position, cell in enumerate(cells):
+            self._computed[key, position] = self._read(Op("get", (cell,), type=cell.dtype), [self.values[cell]])
+
+    def _identity(self, value: Op) -> Op | None:
+        if value.code == "var":
+            return self._contents.get(self.values[value], {}).get(())
+        return None if isinstance(value.type, ArrayType) and value not in self._inputs else self.values[value]
+
+    def _read(self, op: Op, args: Sequence[Op]) -> Op:
+        held, key = self._contents.setdefault(args[0], {}), _place(op, args)
+        if key not in held:
+            held[key] = self._copy(op, args)
+        return held[key]
 
     def _if(self, op: Op, condition: Op) -> None:
         known = self._conditions.get(condition, condition.constant)

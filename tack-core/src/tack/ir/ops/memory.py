@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tack.ir.ops.control import expect_combiner
+from tack.ir.ops.control import expect_combiner, takes
 from tack.ir.table import Attributes, Effect, declare, expect, is_integer
 from tack.ir.types import ArrayType, DType, Type, f32, i64
 
@@ -68,6 +68,13 @@ declare(
     "Interpolate an image trilinearly at x, y and z. Texel k has its centre at k + 0.5, and the edges extend outwards.",
     _sample,
     Effect.READS,
+)
+declare(
+    "in_slice",
+    "An index and a length, of a slice of the array `name`, for the launch's bounds check. No backend sees it.",
+    takes(i64, i64),
+    Effect.WRITES,
+    attributes=("name",),
 )
 declare("extent", "The length of an array's `axis`. No backend sees it.", _extent, attributes=("axis",))
 declare(
