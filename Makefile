@@ -9,10 +9,10 @@ ARGS ?=
 BIN := $(VENV)/bin
 DISTRIBUTIONS := tack-core $(wildcard tack-backend-*)
 
-.PHONY: help demo test lint format bench toolchains dist clean
+.PHONY: help demo test test-vulkan lint format bench toolchains dist clean
 
 help: ## List the targets
-	@sed -n 's/^\([a-z]*\):.*## /\1	/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile | expand -t 13
 
 demo: $(VENV)/examples.installed $(if $(filter-out cpu,$(DEVICE)),$(VENV)/test.installed) ## Run a simulation beside NumPy, and draw it in out/
 	$(BIN)/python examples/reaction_diffusion.py --device $(DEVICE) $(ARGS)
@@ -20,6 +20,10 @@ demo: $(VENV)/examples.installed $(if $(filter-out cpu,$(DEVICE)),$(VENV)/test.i
 test: $(VENV)/test.installed ## Run the tests on TACK_TEST_DEVICES; ARGS go to pytest
 	if [ -f .toolchains/env ]; then . .toolchains/env; fi; \
 	TACK_TEST_DEVICES=$(TACK_TEST_DEVICES) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+test-vulkan: ## Test the vulkan device under the validation layer; TACK_TEST_SHARD=0/3 takes a sample
+	TACK_VULKAN_VALIDATE=1 $(MAKE) test TACK_TEST_DEVICES=vulkan \
+		ARGS="--stand-ins tack-backend-vulkan tests/gpu tests/conformance/test_devices.py $(ARGS)"
 
 lint: $(VENV)/lint.installed ## Check the style, the types and the direction of imports
 	$(BIN)/ruff check
@@ -35,7 +39,7 @@ bench: $(VENV)/bench.installed ## Time the CPU backend beside Numba and Taichi
 	$(BIN)/python -m benchmarks.cpu
 	$(BIN)/python -m benchmarks.simulations
 
-toolchains: ## Install an OpenCL driver and g++, to test the GPU backends with no GPU (Debian or Ubuntu)
+toolchains: ## Install OpenCL and Vulkan drivers and g++, to test the GPU backends with no GPU (Debian or Ubuntu)
 	tools/install-toolchains
 
 dist: $(VENV)/dist.installed ## Build each distribution's wheel and sdist in dist/

@@ -134,6 +134,7 @@ def test_the_core_alone_interprets_only_when_asked(environment, dist):
             "ELF",
             marks=pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is not published for macOS"),
         ),
+        ("tack-backend-vulkan", ("source", "vulkan"), "OpEntryPoint"),
         ("tack-backend-levelzero", ("source", "opencl"), "kernel"),
         pytest.param(
             "tack-backend-levelzero", ("run",), "328350.0 9801.0 on opencl:0", marks=pytest.mark.device("opencl")
