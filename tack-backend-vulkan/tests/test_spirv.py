@@ -101,3 +101,19 @@ def test_a_target_needs_no_driver_and_names_what_it_knows():
         backend.target(None, {"wide": True})
     with pytest.raises(ValueError, match="shaderInt8"):
         backend.target(None, {"without": ("int8",)})
+
+
+def test_on_nvidia_only_additions_use_a_negation():
+    @tack.kernel
+    def negations(a, b, out):
+        for i in range(len(a)):
+            out[i] = min(b[i], -a[i]) + (abs(a[i]) >> 2) + max(3 - b[i], a[i])
+
+    def users_of_negations(target):
+        array = np.ones(8, np.int32)
+        source = tack.inspect(negations, array, array.copy(), array.copy(), target=target)
+        lines = [line.split() for line in source.splitlines() if " = " in line]
+        negated = {words[0] for words in lines if words[2] == "OpSNegate" or "%u32_3" in words[4:5]}
+        return {words[2] for words in lines if negated.intersection(words[3:])}
+
+    assert users_of_negations("vulkan/nvidia") == {"OpIAdd"} != users_of_negations("vulkan")

@@ -23,7 +23,9 @@ def label(overload):
 
 
 def open_device(name):
-    """Open a device that fuses `muladd` if it can ("fused"), one that has no fusing at all, or the barest one."""
+    """Open a device that fuses `muladd` if it can ("fused"), one that never does, the barest one, or "vulkan"."""
+    if name == "vulkan":
+        return tack.device(name)
     if name == "minimal":
         return tack.device("interpreter", expand=True)
     return tack.device("cpu", without=("muladd", "fma")) if name == "unfused" else tack.device("cpu")

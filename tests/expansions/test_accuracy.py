@@ -40,6 +40,22 @@ def test_within_the_bound_from_required_ops_alone(overload):
     check("minimal", overload, 20)
 
 
+@pytest.mark.device("vulkan")
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("code", ["sin", "cos", "tan", "exp", "log", "pow"])
+def test_within_the_bound_on_vulkan(code, dtype):
+    """A GPU may flush denormals, so this leaves out those operands, and the results that are that small."""
+    dtypes, tiny = (dtype,) * (2 if code == "pow" else 1), np.finfo(dtype.numpy_dtype).tiny
+    arrays = operands(code, dtypes, (400 if needs_mpmath(code, dtype) else 20_000) * SCALE)
+    with np.errstate(all="ignore"):
+        sizes = np.abs([*arrays, getattr(np, "power" if code == "pow" else code)(*arrays)])
+    kept = ~((sizes > 0) & (sizes <= tiny)).any(axis=0)
+    arrays = [array[kept] for array in arrays]
+    errors = errors_in_ulps(code, dtype, arrays, run("vulkan", (code, dtypes, dtype), arrays))
+    print(f"\nvulkan {dtype} {code} is off by {errors.max():.2f} ulp, the worst of {len(errors)}")
+    assert errors.max() <= OPS[code].ulps
+
+
 def exact_cases(dtype):
     """Return, for each op, the operands and then the result of cases that people compare with `==`."""
     limits = np.finfo(dtype.numpy_dtype)

@@ -130,6 +130,8 @@ def test_more_than_2_to_the_32_iterations(gpu, is_hardware):
     if not is_hardware:
         pytest.skip("it needs a real GPU")
     size = 3 * (2**31 - 1001)
+    if gpu.type == "vulkan" and size > gpu.adapter.largest_allocation:
+        pytest.skip("its driver allocates less at a time")
     x = tack.zeros(size, tack.u8)
     number(x)
     assert count_right(x, 251) == (size, size - 1)

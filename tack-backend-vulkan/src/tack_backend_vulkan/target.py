@@ -74,9 +74,16 @@ class Traits:
     #: Whether a sub-group is always its stated number of consecutive threads.
     has_fixed_subgroups: bool = False
     limits_loops: bool = False
+    misfolds_negations: bool = False
 
 
-NVIDIA = Traits("nvidia", frozenset(rows("fma abs min max ceil trunc rint", FLOATS)), has_fixed_subgroups=True)
+NVIDIA = Traits(
+    "nvidia",
+    trusted=frozenset(rows("fma abs min max ceil trunc rint", FLOATS)),
+    faulty=Traits.faulty | rows("abs", _SIGNED),
+    has_fixed_subgroups=True,
+    misfolds_negations=True,
+)
 _LAVAPIPE_ROWS = frozenset(rows("abs ceil isnan isinf", FLOATS) | rows("trunc rint", (f32,)))
 #: The first release of Mesa that is known not to limit loops.
 _MESA_WITHOUT_LOOP_LIMIT = (26, 2)
@@ -165,7 +172,12 @@ def make_target(hardware: Hardware, options: Options) -> Target:
         narrow=options.narrow,
         grid=grid,
         narrow_offsets=True,
-        options={"features": sorted(features), "push_bytes": hardware.push_bytes, "limits_loops": traits.limits_loops},
+        options={
+            "features": sorted(features),
+            "push_bytes": hardware.push_bytes,
+            "limits_loops": traits.limits_loops,
+            "misfolds_negations": traits.misfolds_negations,
+        },
     )
     return target.with_every_rewrite() if options.every_rewrite else target
 

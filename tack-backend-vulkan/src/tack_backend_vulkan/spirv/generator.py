@@ -9,6 +9,7 @@ from tack.ir import FLOATS, ArrayType, Function, Module, Op, Region, Target, boo
 from tack.ir.ops.memory import IMAGE
 from tack.plugin import Parameter
 from tack_backend_vulkan.loop_limit import with_loop_watch
+from tack_backend_vulkan.negations import isolate_negations
 from tack_backend_vulkan.spirv.accesses import SUBGROUP_SCOPE, WORKGROUP_SCOPE, Memory
 from tack_backend_vulkan.spirv.arithmetic import convert, write_scalar_op
 from tack_backend_vulkan.spirv.declarations import Body, Declarations
@@ -36,6 +37,7 @@ class _StageWriter:
     def __init__(self, module: Declarations, stage: Function, target: Target) -> None:
         self._module = module
         self._target = target
+        stage = isolate_negations(stage) if target.options["misfolds_negations"] else stage
         self._stage = with_loop_watch(stage) if target.options["limits_loops"] else stage
         images = tuple(place for place, param in enumerate(stage.params) if param.type == IMAGE)
         self._note = Note(entry_symbol(stage.name), images, watches_loops=self._stage is not stage)
