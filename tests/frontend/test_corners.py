@@ -78,6 +78,23 @@ def functions_of_reals_convert_narrow_integers_first(x, keys, pixels, out, n):
     out[4] = np.logaddexp(pixels[3], pixels[1])
 
 
+@agrees
+def a_function_is_itself_however_it_is_reached(x, keys, pixels, out, n, chosen=mark):
+    return chosen is mark, chosen == mark
+
+
+@agrees
+def a_component_keeps_the_vectors_type(x, keys, pixels, out, n):
+    v = tack.vec3(tack.i32)(1, 2, 3)
+    v[0] = x[0]
+    return v[0]
+
+
+@agrees
+def fmod_of_integers_is_exact(x, keys, pixels, out, n):
+    return np.fmod(keys[3] + 1, 10), np.fmod(-keys[3], 7), np.fmod(keys[3], -7), np.fmod(x[5], 4)
+
+
 @pytest.mark.parametrize("function", AGREEING)
 def test_the_answer_is_pythons(function):
     wanted, got = arguments(), arguments()
@@ -89,6 +106,64 @@ def test_one_array_passed_twice_is_itself():
     x = np.zeros(3)
     is_same = tack.kernel(lambda a, b: a is b)
     assert is_same(x, x) and not is_same(x, x.copy())
+
+
+def test_a_tuple_fills_the_last_axes_of_a_view():
+    def paint(image):
+        image[1:, :2] = (255, 0, 7)
+        image[0, :2] = ((1, 2, 3), (4, 5, 6))
+
+    wanted, got = np.zeros((2, 3, 3, 3), np.uint8)
+    paint(wanted)
+    tack.kernel(paint)(got)
+    np.testing.assert_array_equal(got, wanted)
+
+
+def test_a_method_of_an_outer_object_may_be_hidden_later():
+    class Holder:
+        @tack.func
+        def value(self):
+            return 1
+
+    holder = Holder()
+    read = tack.kernel(lambda: holder.value())
+    assert read() == read() == 1
+    holder.value = tack.func(lambda: 2)
+    assert read() == 2
+
+
+def claims_then_stores(keys, ends, out):
+    for i in range(len(keys)):
+        slot = ends[keys[i]]
+        ends[keys[i]] += 1 + (keys[len(keys) - 1 - i] > 5)
+        out[slot + 1] = i
+
+
+def stores_then_claims(keys, ends, out):
+    for i in range(len(keys)):
+        out[ends[keys[i]] + 1] = i
+        ends[keys[i]] += 1
+
+
+@pytest.mark.parametrize("function", [claims_then_stores, stores_then_claims])
+def test_a_counting_sort_gives_each_iteration_its_own_slot(function):
+    keys, out = np.arange(100_000) // 7 % 2, np.full(100_001, -1)
+    tack.kernel(function)(keys, np.array([0, (keys == 0).sum()]), out)
+    np.testing.assert_array_equal(np.sort(out[1:]), np.arange(len(keys)))
+    np.testing.assert_array_equal(keys[out[1:]], np.sort(keys))
+    assert "= load %ends" not in tack.inspect(tack.kernel(function), keys, np.zeros(2, int), out, mode="ir")
+
+
+def test_a_depth_test_behind_another_condition_is_atomic():
+    @tack.kernel
+    def nearest(cells, depths, out):
+        for i in range(len(cells)):
+            if cells[i] >= 0 and depths[i] < out[cells[i]]:
+                out[cells[i]] = depths[i]
+
+    cells, out = np.arange(64) // 16 - 1, np.full(3, np.inf)
+    nearest(cells, np.arange(64.0), out)
+    assert out.tolist() == [16, 32, 48]
 
 
 def test_a_long_row_sums_accurately():
@@ -188,6 +263,17 @@ def fills_scratch_in_another_loop(x, keys, pixels, out, n):
         out[i] = table[i % 4]
 
 
+def keeps_an_argmax_in_an_array(x, keys, pixels, out, n):
+    for i in range(n):
+        if x[i] > out[0]:
+            out[0] = x[i]
+            out[1] = i
+
+
+def raises_an_int_to_a_negative_power(x, keys, pixels, out, n):
+    return 2 ** (3 - n)
+
+
 def inverts_modulo(x, keys, pixels, out, n):
     return pow(n, -1, 211)
 
@@ -205,6 +291,8 @@ def takes_a_negative_factorial(x, keys, pixels, out, n):
         (assigns_in_a_comprehension, tack.CompileError, "':=' is not supported"),
         (guards_one_reduction_by_another, tack.CompileError, "decides whether this is computed"),
         (fills_scratch_in_another_loop, tack.CompileError, "without ever writing it"),
+        (keeps_an_argmax_in_an_array, tack.CompileError, "race"),
+        (raises_an_int_to_a_negative_power, ValueError, "negative power -2"),
         (inverts_modulo, ValueError, "no negative exponent"),
         (takes_a_negative_factorial, ValueError, "no negative numbers"),
     ],

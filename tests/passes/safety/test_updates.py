@@ -126,7 +126,7 @@ def test_protected_updates_give_pythons_result(statement, device):
         lines(f"for i in range(len(keys)): {statement}"),
         device,
         keys=np.arange(12, dtype=np.int32) % 5,
-        bins=np.arange(8, dtype=np.int32) * 3 - 6,
+        bins=np.arange(8, dtype=np.int32) * 3 - 1,  # No sum is negative, or truncating would depend on the order.
         a=np.arange(64, dtype=np.float32),
         x=np.arange(12, dtype=np.float32) * 1.5,
         y=np.full(12, 2, np.float32),

@@ -35,7 +35,7 @@ def histogram(data: Any, bins: Any = 10, range: tuple[float, float] | None = Non
 def _interpolate(edges: Any, value: Any) -> Any:
     """Find a value among even edges. Rounding can leave the first guess one bin off."""
     last = len(edges) - 2
-    guess = min(int((value - edges[0]) * ((last + 1) / (edges[-1] - edges[0]))), last)
+    guess = min(int((value - edges[0]) / (edges[-1] - edges[0]) * (last + 1)), last)
     return guess - 1 if value < edges[guess] else guess + (value >= edges[guess + 1] and guess < last)
 
 

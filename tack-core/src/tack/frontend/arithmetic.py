@@ -135,7 +135,7 @@ def power(cx: Context, base: Value, exponent: Value) -> Scalar:
     is_negated = kind.weak and isinstance(exponent, Scalar) and exponent.op.code == "neg"
     if kind.dtype.is_integer and (is_negated or (constant or 0) < 0):
         kind = Kind(cx.float)
-    elif kind.dtype.is_integer and cx.debug:
+    elif kind.dtype.is_integer and (cx.debug or kind.weak):
         natural = _compare(cx, "ge", exponent, Literal(0))
         cx.check(natural, ValueError, "an integer to the negative power {} is no integer", typed(cx, exponent).op)
     dtype = kind.dtype

@@ -73,6 +73,15 @@ def _sinc(x: Any) -> Any:
     return select(x == 0, 1.0, np.sin(angle) / angle)
 
 
+@implements(np.fmod)
+@func
+def _fmod(x: Any, y: Any) -> Any:
+    if dtype_of(x + y).is_float:
+        return math.fmod(x, y)
+    floored = x % y
+    return select((floored != 0) & ((x < 0) != (y < 0)), floored - y, floored)
+
+
 @implements(np.logical_and)
 @func
 def _logical_and(a: Any, b: Any) -> Any:

@@ -78,6 +78,8 @@ class Constant(Value):
             return None
         member = inspect.getattr_static(type(self.value), name, None)
         if isinstance(member, Func):
+            if self.path and not self.fields:  # An attribute of the object itself may come to hide the method.
+                cx.captures[(*self.path, Step("attribute", name), Step("attribute", "__func__"))] = member
             return self.attribute(cx, "__class__").attribute(cx, name).with_parts([self])
         if isinstance(member, property) and isinstance(member.fget, Func):
             return self.attribute(cx, "__class__").attribute(cx, name).attribute(cx, "fget").call(cx, [self], {})

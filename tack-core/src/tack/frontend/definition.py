@@ -66,7 +66,8 @@ def _result_types(annotation: Any) -> Any:
     if annotation is int or annotation is float:
         return annotation
     if isinstance(annotation, tuple) or typing.get_origin(annotation) is tuple:
-        return tuple(map(_result_types, typing.get_args(annotation) or annotation))
+        items = typing.get_args(annotation) or annotation
+        return _result_types(items[0]) if items[1:] == (...,) else tuple(map(_result_types, items))
     annotation = getattr(annotation, "scalar", annotation)  # A vector's type converts each component.
     if isinstance(annotation, DType | np.dtype | type):
         with contextlib.suppress(TypeError):

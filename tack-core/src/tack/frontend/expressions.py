@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from tack.frontend import arithmetic
 from tack.frontend.arrays import ELLIPSIS, Element
 from tack.frontend.branches import branch
-from tack.frontend.calls import has_method, method_of
+from tack.frontend.calls import Function, has_method, method_of
 from tack.frontend.constants import Constant, from_python
 from tack.frontend.context import Context, lowers
 from tack.frontend.iteration import MOST_UNROLLED
@@ -153,6 +153,8 @@ def _equal(cx: Context, left: Value, right: Value) -> Value:
         return Literal(bool((left.dtype or left.value) == (right.dtype or right.value)))
     if NONE in (left, right):
         return Literal(left is right)
+    if isinstance(left, Function) or isinstance(right, Function):
+        return Literal(left.subject == right.subject)
     return arithmetic.binary(cx, "eq", left, right)
 
 
@@ -239,4 +241,4 @@ def _identical(cx: Context, left: Value, right: Value) -> Value:
         return arithmetic.binary(cx, "eq", left, right)
     if NONE not in (left, right) and (is_number(left) or is_number(right)):
         raise cx.error("'is' cannot compare numbers", "use ==")
-    return _equal(cx, left, right) if isinstance(left, Constant) else Literal(same(left, right))
+    return _equal(cx, left, right) if isinstance(left, Constant | Function) else Literal(same(left, right))

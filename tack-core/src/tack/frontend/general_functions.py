@@ -173,7 +173,11 @@ def _spell_quantifier(name: str, code: str, *functions: object) -> None:
     def lower(cx: Context, value: Value, /) -> Value:
         items = value.components if isinstance(value, Tensor) else value.items if isinstance(value, Tuple) else None
         if items is None and not isinstance(value, Scalar | Literal):
-            return call(cx, composites.any_item if code == "or" else composites.every_item, value)
+            return call(
+                cx,
+                composites.any_item if code == "or" else composites.every_item,
+                Flat(value) if isinstance(value, View) else value,
+            )
         truths = [Scalar(truth_of(cx, item)) for item in ([value] if items is None else items)]
         return combine(cx, code, Literal(code == "and"), truths)
 

@@ -22,8 +22,10 @@ class _Super(Value):
 
     def attribute(self, cx: Context, name: str) -> Value:
         for base in self.bases:
-            if isinstance(base, Constant) and name in vars(base.value):
-                found = base.attribute(cx, name)
+            assert isinstance(base, Constant)
+            # A class that lacks the name is recorded too, since it may come to have it.
+            found = cx.capture(base.value, base.path, Step("attribute", name))
+            if name in vars(base.value):
                 binds = isinstance(found, Function) and vars(base.value)[name] is found.definition
                 return found.with_parts([self.instance]) if binds else found
         return super().attribute(cx, name)

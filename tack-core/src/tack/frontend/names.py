@@ -111,6 +111,13 @@ def _unpack(cx: Context, target: ast.Tuple | ast.List, value: Value) -> None:
         assign(cx, entry.value if isinstance(entry, ast.Starred) else entry, item)
 
 
+def require_length(cx: Context, view: View, count: int) -> None:
+    """Have the call raise ValueError unless a view's first axis has some length."""
+    actual = typed(cx, view.length(cx)).op
+    fits = cx.emit("eq", actual, cx.const(count, i64))
+    cx.check(fits, ValueError, f"expected {count} items of {view.name}, not {{}}", actual)
+
+
 def unpacked(cx: Context, value: Value, expected: int | None = None) -> Sequence[Value]:
     """Return the items of something whose length is known now, or is an array's and is `expected`."""
     items = value.elements(cx)
@@ -122,7 +129,5 @@ def unpacked(cx: Context, value: Value, expected: int | None = None) -> Sequence
         raise cx.error(
             f"the length of {value.describe()} is not known until the kernel runs", "loop over it with 'for'"
         )
-    actual = typed(cx, length).op
-    fits = cx.emit("eq", actual, cx.const(count, i64))
-    cx.check(fits, ValueError, f"expected {count} items of {value.name}, not {{}}", actual)
+    require_length(cx, value, count)
     return [value.item(cx, Literal(position)).loaded(cx) for position in range(count)]

@@ -23,6 +23,7 @@ _NUMPY_SPELLINGS = {
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     "pow": "float_power",
     "remainder": None,  # NumPy's is Python's %.
+    "fmod": None,  # NumPy's keeps integers.
 }
 _NUMPY_OPERATORS = {
     np.add: "add",

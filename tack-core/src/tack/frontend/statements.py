@@ -64,7 +64,14 @@ def _augmented_assign(cx: Context, node: ast.AugAssign) -> None:
 
 @lowers(ast.If)
 def _if(cx: Context, node: ast.If) -> None:
-    branch(cx, condition(cx, node.test), lambda: cx.execute(node.body), lambda: cx.execute(node.orelse))
+    first, *others = syntax.conjuncts(node.test)
+    if node.orelse or not any(isinstance(inner, ast.Subscript) for inner in syntax.walk(others)):
+        branch(cx, condition(cx, node.test), lambda: cx.execute(node.body), lambda: cx.execute(node.orelse))
+        return
+    # Nested, the body is plainly under each operand. The truth of one that loads would reach it only through a cell.
+    rest = ast.copy_location(ast.BoolOp(ast.And(), others), node.test) if others[1:] else others[0]
+    inner = ast.copy_location(ast.If(rest, node.body, []), node)
+    branch(cx, condition(cx, first), lambda: cx.execute([inner]), lambda: None)
 
 
 @lowers(ast.Return)

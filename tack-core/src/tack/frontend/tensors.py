@@ -68,6 +68,8 @@ class Tensor(Value):
             if isinstance(position, int) and position != number:
                 return old
             new = (old.with_item(cx, rest, value) if rest else fitted(cx, value, shape_of(old))) or old
+            if isinstance(old, Scalar) and not old.weak:  # As in an array, a component keeps its type.
+                new = Scalar(convert(cx, new, old.op.dtype))
             if isinstance(position, int):
                 return new
             return select(cx, cx.emit("eq", position, cx.const(number, position.dtype)), new, old)

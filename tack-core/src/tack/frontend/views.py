@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from tack.frontend.calls import call, implements, method
 from tack.frontend.context import Context
 from tack.frontend.definition import func
 from tack.frontend.intrinsics import dtype_of, ensure, every_index, require, serial
-from tack.frontend.names import unpacked
+from tack.frontend.names import require_length
 from tack.frontend.promotion import truth
-from tack.frontend.tensors import Tensor, shape_of
+from tack.frontend.tensors import Tensor
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Literal, Value, known, same
 
@@ -26,12 +27,24 @@ from tack.frontend.values import NONE, Literal, Value, known, same
 def _assign(cx: Context, view: View, value: Value) -> Value:
     if isinstance(value, View):
         return _assign_view(cx, view, value)
-    if isinstance(value, Tensor | Tuple) and len(shape_of(value) or [0]) > len(view.element_shape):
-        # Its items go to the view's own, one by one.
-        for position, item in enumerate(value.items[: len(unpacked(cx, view, len(value.items)))]):
-            view.with_item(cx, Literal(position), item)
-        return NONE
-    return call(cx, _fill, view, value)
+    depth = _depth(value) - len(view.element_shape)
+    if depth <= 0:
+        return call(cx, _fill, view, value)
+    if depth > len(view.axes):
+        raise cx.error(f"{value.describe()} has too many axes for {view.describe()}")
+    # As in NumPy, the value's axes line up with the view's last ones.
+    axes = list(view.axes)
+    turned = replace(view, axes=(axes.pop(-depth), *axes))
+    require_length(cx, turned, len(value.parts))
+    for position, item in enumerate(value.parts):
+        turned.with_item(cx, Literal(position), item)
+    return NONE
+
+
+def _depth(value: Value) -> int:
+    if isinstance(value, View):
+        return len(value.axes) + len(value.element_shape)
+    return 1 + max(map(_depth, value.items), default=0) if isinstance(value, Tensor | Tuple) else 0
 
 
 def _assign_view(cx: Context, target: View, source: View) -> Value:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
 from tack.analysis.phases import has_barrier
-from tack.analysis.symbols import Symbols, in_order
+from tack.analysis.symbols import Symbols, in_order, level_of
 from tack.analysis.updates import Update, absorbed_values, find_updates
 from tack.analysis.witnesses import Witnesses
 from tack.ir import CompileError, Function, Op
@@ -32,10 +32,31 @@ def refuse_dependences(function: Function) -> None:
     for loop in tables.loops:
         # Iterations that wait for each other at barriers are meant to share elements.
         if loop.is_parallel and not has_barrier(loop.op):
+            _refuse_companions(tables, loop)
             search = Witnesses(tables, loop, _MOST_EVALUATIONS)
             for write, other in islice(_suspects(tables, loop, search), _MOST_PAIRS):
                 if search.always_collide(write, other):
                     raise _error(loop, write, other)
+
+
+def _refuse_companions(tables: Footprints, loop: Loop) -> None:
+    """Refuse `if v > best[0]: best[0] = v; best[1] = i`. The first store becomes atomic, but the pair cannot."""
+
+    def is_fixed(access: Access) -> bool:
+        return all(level_of(symbol) < loop.level for index in access.indices for symbol in index.symbols)
+
+    fixed = [each for each in loop.accesses if each.op.code == "store" and each.space == "global" and is_fixed(each)]
+    updates = find_updates(tables, loop) if fixed[1:] else {}
+    extremes = [each for each in fixed if each.op in updates and updates[each.op].is_guarded]
+    for extreme, other in product(extremes, fixed):
+        varies = other.op not in updates and tables.symbols.value(other.op.args[-1]).level >= loop.level
+        if varies and other.scope.guards == extreme.scope.guards:
+            raise CompileError(
+                f"the iterations of the parallel loop race: {_spelling(other)} may come from another one than "
+                f"{_spelling(extreme)}",
+                other.op.loc,
+                "reduce to the extreme in one loop and find its place in a second, or loop over tack.serial(...)",
+            )
 
 
 def _suspects(tables: Footprints, loop: Loop, search: Witnesses) -> Iterator[tuple[Access, Access]]:

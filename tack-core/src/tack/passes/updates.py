@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tack.analysis.effects import free_values, leaves_iteration
 from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
 from tack.analysis.phases import phases
@@ -31,6 +32,8 @@ class _Protector(Rewriter):
         #: The updates that need protection, by their stores.
         self.updates: dict[Op, Update] = {}
         self._dropped: set[Op] = set()
+        #: The stores of updates whose old value is used too, by the op in whose place one atomic does both.
+        self._fetches: dict[Op, Op] = {}
         #: For each parallel loop, the arrays whose updates accumulate; and their sizes for the current loop.
         self.accumulated: dict[Op, list[Op]] = {}
         self._sizes: dict[Op, Op] = {}
@@ -45,10 +48,37 @@ class _Protector(Rewriter):
                 contended |= {access.op: found[access.op] for access in overlap.contended(stores)}
         self.updates |= contended
         self._dropped |= absorbed_values(loop, contended) if contended else set()
+        for store, update in contended.items():
+            if update.load not in self._dropped and (moment := self._moment_to_fetch(loop, store, update)):
+                self._fetches[moment] = store
         if "workgroup" not in loop.op.attrs and (contended or any(each.op.code == "atomic" for each in loop.accesses)):
             used = {arg for op in walk(loop.op) for arg in op.args}
             if arrays := [array for array, group in groups.items() if self._accumulates(array, group, used)]:
                 self.accumulated[loop.op] = arrays
+
+    def _moment_to_fetch(self, loop: Loop, store: Op, update: Update) -> Op | None:
+        """Find where an update can also give its old value, so that `slot = ends[k]; ends[k] += 1` claims a slot.
+
+        That is the load, if the term is known by then, or else the store, if nothing needs the old value before it.
+        """
+        region = next(region for op in walk(loop.op) for region in op.regions if store in region.ops)
+        terms = [term for step in update.steps for term in step.others]
+        has_one_term = sum(bool(step.others) for step in update.steps) == 1 and update.load not in terms
+        if update.load not in region.ops or not has_one_term:
+            return None
+        between = region.ops[region.ops.index(update.load) + 1 : region.ops.index(store)]
+        touches = (inner for op in between for inner in walk(op) if inner.args[:1] == store.args[:1])
+        if (
+            update.load.dtype.is_bool
+            or not self._is_native(update)
+            or any(map(leaves_iteration, between))
+            or any(touches)
+        ):
+            return None
+        if not set(between).intersection(terms):
+            return update.load
+        early_users = [op for op in between if op not in self._dropped and update.load in free_values([op])]
+        return None if early_users else store
 
     def _accumulates(self, array: Op, accesses: Sequence[Access], used: set[Op]) -> bool:
         leaf = self._leaves[array.attrs["leaf"]] if "leaf" in array.attrs else None
@@ -94,10 +124,19 @@ class _Protector(Rewriter):
         if op.code == "atomic" and op.args[0] in self._sizes:
             self.builder.emit("accumulate", *args, self._sizes[op.args[0]], **op.attrs)
             return None
+        if op in self._fetches:
+            return self._fetch(self._fetches[op], args[:-1] if op.code == "store" else args)
         if op not in self.updates:
             return self.copy(op, args)
-        self._protect(op, args, self.updates[op])
+        if self._fetches.get(self.updates[op].load) is not op:
+            self._protect(op, args, self.updates[op])
         return None
+
+    def _fetch(self, store: Op, place: Sequence[Op]) -> Op:
+        update = self.updates[store]
+        (term,) = (self._term(step, update.load.dtype) for step in update.steps if step.others)
+        self.values[update.load] = self.builder.emit("atomic", *place, term, **store.attrs, operator=update.operator)
+        return self.values[update.load]
 
     def _protect(self, op: Op, args: Sequence[Op], update: Update) -> None:
         if update.is_guarded:
