@@ -18,6 +18,8 @@ from tack.runtime.sources import dtype_of, source_of
 
 #: What one iteration of a CPU's loop takes: enough to stream, and little enough to keep a float's sum accurate.
 _CHUNK = 2048
+#: Up to this many integers, whose sums are exact, one pass on one core beats two passes on several.
+_MOST_IN_ORDER = 1 << 20
 
 
 def inclusive_scan(src: Any, dst: Any, n: int | None = None) -> Any:
@@ -49,6 +51,8 @@ def _scan(src: Any, dst: Any, n: int | None, kind: str) -> Any:
         raise ValueError(f"cannot scan {count} elements: 'src' has {len(source)} and 'dst' has {len(dst)}")
     if not count:
         return dtype(0).item()
+    if device.target.grid is None and count <= (_MOST_IN_ORDER if dtype.is_integer else _CHUNK):
+        return _scan_in_order(source, dst, count, kind)
     return scan_into(source, dst, count, kind, dtype)[0].item()
 
 
@@ -84,14 +88,25 @@ def _chunk_sum(source: Any, start: Any, stop: Any, dtype: Any) -> Any:
     return total
 
 
+@func
+def _scan_range(source: Any, target: Any, first: Any, stop: Any, start: Any, kind: str) -> Any:
+    running = target.dtype(0)
+    for i in range(first, stop):
+        before, running = running, running + target.dtype(source[i])
+        target[i] = start + (running if kind == "inclusive" else before)
+    return running
+
+
+@library_kernel
+def _scan_in_order(src: Any, dst: Any, count: int, kind: str) -> Any:
+    return _scan_range(src, dst, 0, count, 0, kind)
+
+
 @library_kernel
 def _scan_chunks(source: Any, target: Any, starts: Any, total: Any, count: int, kind: str) -> None:
     for chunk in range((count + _CHUNK - 1) // _CHUNK):
         start = target.dtype(0) if starts is None else starts[chunk]
-        running = target.dtype(0)
-        for i in range(chunk * _CHUNK, min((chunk + 1) * _CHUNK, count)):
-            before, running = running, running + target.dtype(source[i])
-            target[i] = start + (running if kind == "inclusive" else before)
+        running = _scan_range(source, target, chunk * _CHUNK, min((chunk + 1) * _CHUNK, count), start, kind)
         if total is not None:
             total[0] = running
 
