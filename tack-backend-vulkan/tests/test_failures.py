@@ -98,6 +98,8 @@ x = tack.zeros(4, device=device)
 failing["AllocateMemory"] = -2
 attempt(lambda: tack.empty(1 << 24, device=device))
 for command in ("EndCommandBuffer", "QueueSubmit"):
+    # The first may be submitted at once.
+    add(x, 0)
     add(x, 1)
     failing[command] = KeyboardInterrupt()
     try:

@@ -62,3 +62,14 @@ def magnitudes(a, out):
 @pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32])
 def test_the_magnitude_of_the_least_integer_wraps(gpu, dtype):
     agree(magnitudes, np.array([np.iinfo(dtype).min, -3, 0, 5], dtype), np.zeros((3, 4), np.int64))
+
+
+def saturating(a, b, out):
+    for i in range(len(a)):
+        out[0, i] = a[i] - b[i] if a[i] > b[i] else tack.u64(0)
+        out[1, i] = a[i] + (b[i] if b[i] < ~a[i] else ~a[i])
+
+
+def test_saturating_u64_keeps_its_upper_word(gpu):
+    edges = np.array([0, 1, 2**32, 2**63, 2**64 - 1], np.uint64)
+    agree(saturating, np.repeat(edges, 5), np.tile(edges, 5), np.zeros((2, 25), np.uint64))

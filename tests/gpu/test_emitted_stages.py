@@ -24,6 +24,7 @@ from tack.ir import (
     meaning_of,
     parameter,
     u8,
+    u32,
     verify,
 )
 from tack.plugin import Entry, Parameter
@@ -220,7 +221,9 @@ def test_compare_and_swap_loses_nothing_and_spares_neighbours(gpu, space):
     assert got
 
     def body(builder, *arrays):
-        index = builder.binary("add", builder.binary("rem", thread(builder), 5), 1)
+        index = builder.cast(
+            builder.binary("add", builder.binary("rem", builder.cast(thread(builder), u32), 5), 1), i32
+        )
         if space == "global":
             for array in arrays:
                 add_by_swapping(builder, array, index)

@@ -108,8 +108,10 @@ class Queue:
         return batch.commands
 
     def submit_if_quiet(self) -> None:
-        """Start the first launch after a pause at once. Hold `lock`."""
-        if self._length == 1 and time.perf_counter() - self._submitted_at > LINGER_SECONDS:
+        """Start the first launch after a wait or a pause at once, as the device may be idle. Hold `lock`."""
+        if self._length == 1 and (
+            self._finished == self.latest - 1 or time.perf_counter() - self._submitted_at > LINGER_SECONDS
+        ):
             self.submit()
 
     def submit_for_host(self) -> int:

@@ -74,7 +74,7 @@ class Traits:
     #: Whether a sub-group is always its stated number of consecutive threads.
     has_fixed_subgroups: bool = False
     limits_loops: bool = False
-    misfolds_negations: bool = False
+    misfolds_integers: bool = False
 
 
 NVIDIA = Traits(
@@ -82,7 +82,7 @@ NVIDIA = Traits(
     trusted=frozenset(rows("fma abs min max ceil trunc rint", FLOATS)),
     faulty=Traits.faulty | rows("abs", _SIGNED),
     has_fixed_subgroups=True,
-    misfolds_negations=True,
+    misfolds_integers=True,
 )
 _LAVAPIPE_ROWS = frozenset(rows("abs ceil isnan isinf", FLOATS) | rows("trunc rint", (f32,)))
 #: The first release of Mesa that is known not to limit loops.
@@ -176,7 +176,7 @@ def make_target(hardware: Hardware, options: Options) -> Target:
             "features": sorted(features),
             "push_bytes": hardware.push_bytes,
             "limits_loops": traits.limits_loops,
-            "misfolds_negations": traits.misfolds_negations,
+            "misfolds_integers": traits.misfolds_integers,
         },
     )
     return target.with_every_rewrite() if options.every_rewrite else target

@@ -8,8 +8,8 @@ from tack.emit import entry_symbol
 from tack.ir import FLOATS, ArrayType, Function, Module, Op, Region, Target, boolean, i64, is_access, u32
 from tack.ir.ops.memory import IMAGE
 from tack.plugin import Parameter
+from tack_backend_vulkan.hidden_zeros import hide_from_folding
 from tack_backend_vulkan.loop_limit import with_loop_watch
-from tack_backend_vulkan.negations import isolate_negations
 from tack_backend_vulkan.spirv.accesses import SUBGROUP_SCOPE, WORKGROUP_SCOPE, Memory
 from tack_backend_vulkan.spirv.arithmetic import convert, write_scalar_op
 from tack_backend_vulkan.spirv.declarations import Body, Declarations
@@ -37,7 +37,7 @@ class _StageWriter:
     def __init__(self, module: Declarations, stage: Function, target: Target) -> None:
         self._module = module
         self._target = target
-        stage = isolate_negations(stage) if target.options["misfolds_negations"] else stage
+        stage = hide_from_folding(stage) if target.options["misfolds_integers"] else stage
         self._stage = with_loop_watch(stage) if target.options["limits_loops"] else stage
         images = tuple(place for place, param in enumerate(stage.params) if param.type == IMAGE)
         self._note = Note(entry_symbol(stage.name), images, watches_loops=self._stage is not stage)
