@@ -106,6 +106,7 @@ AGAINST_THE_TABLE = [
     (op("pack", X, K, type=PackType(f32, 2)), "takes scalars of one type"),
     (op("lane", PACK, type=f32, lane=2), "needs a lane of the pack"),
     (op("barrier", X), "has too many operands"),
+    (op("in_slice", X, N, name="a"), "starts with (i64, i64)"),
     (op("sample", A, X, X, X, type=f32), "takes an image"),
     (op("group_place", X, type=i64, size=8), "takes no operands"),
     (op("group_size", type=i32, size=8), "should have the type i64"),

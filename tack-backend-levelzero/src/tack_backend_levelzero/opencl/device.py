@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 import threading
 import weakref
 from collections.abc import Iterator
@@ -37,6 +38,8 @@ _OUT_OF_MEMORY = (
 def find_devices() -> list[OpenCLDevice]:
     """Return the devices that can build and run kernels, GPUs first. Raise DriverMissing if there is no driver."""
     GUARD.check()
+    # PoCL's default way of vectorizing a group's threads has lost the stores of some. Only the environment selects one.
+    os.environ.setdefault("POCL_WORK_GROUP_METHOD", "loops")
     try:
         platforms = cl.get_platforms()
     except cl.Error:
