@@ -101,9 +101,10 @@ def test_alone_100_000_launches_on_dropped_arrays_leave_memory_flat(gpu, is_hard
         return host_bytes(), device_bytes(gpu, is_hardware)
 
     (host_before, device_before), (host_after, device_after) = after(3000), after(100_000 // share)
-    if not is_hardware and host_after - host_before >= 4 * MEBIBYTE / share:
-        # One new arena of Python's is over this smaller bound, but a leak would show in the next round too.
-        host_before, (host_after, _) = host_after, after(100_000 // share)
+    # A used heap takes a few of the shorter rounds to touch all its free pages. A leak would show in every round.
+    for _ in range(share - 1):
+        if host_after - host_before >= 4 * MEBIBYTE / share:
+            host_before, (host_after, _) = host_after, after(100_000 // share)
     assert host_after - host_before < 4 * MEBIBYTE / share
     assert device_after - device_before < 4 * MEBIBYTE
 
