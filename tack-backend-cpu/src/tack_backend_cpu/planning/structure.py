@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tack.analysis import effects
 from tack.ir import Effect, Op, Region, effect, is_access, is_pure
 
 #: The backend's own op: a loop in scalar code whose iterations run in lanes. It may `reduce` into outer cells.
@@ -50,8 +51,7 @@ def defined_values(region: Region) -> set[Op]:
 
 def free_values(region: Region) -> list[Op]:
     """Return the values that a region takes from outside, in order of first use."""
-    defined = defined_values(region)
-    return list(dict.fromkeys(arg for op in region.walk() for arg in op.args if arg not in defined))
+    return [value for value in effects.free_values(region.ops) if value not in region.params]
 
 
 def reduced_cells(region: Region) -> dict[Op, str]:

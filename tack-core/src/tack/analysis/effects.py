@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tack.ir import Effect, Op, effect, is_access, walk
 
@@ -34,8 +34,16 @@ def free_values(ops: Iterable[Op]) -> list[Op]:
     return list(dict.fromkeys(arg for op in nested for arg in op.args if arg not in inside))
 
 
+def jumps_among(ops: Iterable[Op]) -> Iterator[Op]:
+    """Yield each `break` and `continue`, among some ops or in their branches, of the loop that they stand in."""
+    for op in ops:
+        if op.code == "if":
+            for region in op.regions:
+                yield from jumps_among(region.ops)
+        elif effect(op) is Effect.JUMPS:
+            yield op
+
+
 def leaves_iteration(op: Op) -> bool:
     """Tell whether an op may `break` or `continue` the loop that it stands in."""
-    if op.code == "if":
-        return any(leaves_iteration(inner) for region in op.regions for inner in region.ops)
-    return effect(op) is Effect.JUMPS
+    return next(jumps_among([op]), None) is not None

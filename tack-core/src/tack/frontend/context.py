@@ -13,6 +13,7 @@ from tack.frontend.definition import Definition
 from tack.frontend.source import Source
 from tack.frontend.values import Value
 from tack.ir import Block, Builder, CompileError, DType, Location, Op, fold
+from tack.ir.journal import escaped
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
 #: How many statements and expressions a kernel may have, once its functions are inlined and its tuples unrolled.
@@ -137,7 +138,7 @@ class Context:
     def check(self, condition: Op, error: type[Exception], template: str, *values: Op) -> None:
         """Have the call raise an error that names this line, unless a condition is true."""
         if condition.constant is not True:
-            place = str(self.location).replace("{", "{{").replace("}", "}}")
+            place = escaped(str(self.location))
             self.emit("check", condition, *values, error=error.__name__, text=f"{place}: {template}")
 
     def edge(self) -> Edge:

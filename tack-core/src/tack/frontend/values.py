@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from tack.ir import DType, Op
+from tack.ir.journal import escaped
 
 if TYPE_CHECKING:
     from tack.frontend.context import Context
@@ -187,7 +188,7 @@ class Text(Value):
     @classmethod
     def plain(cls, text: str) -> Text:
         """Make the text that has no numbers in it."""
-        return cls(text.replace("{", "{{").replace("}", "}}"))
+        return cls(escaped(text))
 
     def __add__(self, other: Text) -> Text:
         return replace(self, template=self.template + other.template, values=self.values + other.values)

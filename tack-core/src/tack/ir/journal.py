@@ -29,6 +29,11 @@ PRINT_START = ERROR_START + 1 + 2 * MOST_ERROR_VALUES
 PRINT_WORDS = 1 << 22
 
 
+def escaped(text: str) -> str:
+    """Spell literal text for a message, which is a template for `str.format`."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 class Message(NamedTuple):
     """What a record means, as JSON data. `error` names a built-in exception, or is None for a print."""
 

@@ -9,6 +9,7 @@ from tack.analysis.extremes import is_settled_at_launch
 from tack.analysis.footprints import Access, Footprints, Scope, footprints
 from tack.analysis.inequalities import Facts
 from tack.ir import ArrayType, Builder, Function, Op, Rewriter, access_indices, i64, is_access
+from tack.ir.journal import escaped
 from tack.ir.signature import Signature
 
 
@@ -22,15 +23,15 @@ def check_every_access(function: Function, signature: Signature) -> Function:
 
 def located(op: Op, text: str) -> str:
     """Put an op's file and line before the text of a `check`."""
-    return f"{_escaped(str(op.loc))}: {text}" if op.loc else text
+    return f"{escaped(str(op.loc))}: {text}" if op.loc else text
 
 
 def index_error_text(access: Op, axis: int, index: str = "index {}") -> str:
     """Return the text of the `check` for a bad index. It takes the index, unless that is described, and the extent."""
     if access.code == "in_slice":
-        name = _escaped(access.attrs["name"])
+        name = escaped(access.attrs["name"])
         return located(access, f"{index} is out of bounds for this slice of '{name}', whose length is {{}}")
-    name = _escaped(access.args[0].attrs.get("name", "array"))
+    name = escaped(access.args[0].attrs.get("name", "array"))
     if access.attrs.get("flat"):
         return located(access, f"{index} is out of bounds for '{name}.flat', whose size is {{}}")
     return located(access, f"{index} is out of bounds for axis {axis} of '{name}', whose extent is {{}}")
@@ -59,10 +60,6 @@ def are_inside(builder: Builder, indices: Sequence[Op], extents: Sequence[Op]) -
 def joined(builder: Builder, code: str, values: Sequence[Op]) -> Op:
     """Combine one or more values by an op."""
     return reduce(lambda left, right: builder.emit(code, left, right), values)
-
-
-def _escaped(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
 
 
 class _Checker(Rewriter):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from tack.analysis.effects import jumps_among
 from tack.emit.python.scalars import expression, literal
 from tack.ir import CellType, DType, Op, Region
 from tack.ir.nodes import walk
@@ -189,6 +190,4 @@ class Writer:
 
 
 def _jumps_out_of(op: Op) -> set[str]:
-    if op.code == "if":
-        return {code for region in op.regions for inner in region.ops for code in _jumps_out_of(inner)}
-    return {op.code} & {"break", "continue"}
+    return {jump.code for jump in jumps_among([op])}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from tack.analysis.effects import Changes, leaves_iteration
+from tack.analysis.effects import Changes, jumps_among, leaves_iteration
 from tack.analysis.uniformity import VARYING, analyze_uniformity
 from tack.ir import CompileError, Effect, Op, Region, effect, is_pure
 
@@ -78,11 +78,11 @@ class _Planner:
         """Return the jumps that decide whether an op runs, or how often a loop does."""
         parent = self._parents.get(op)
         siblings = next(region.ops for region in (parent.regions if parent else [body]) if op in region.ops)
-        found = _jumps(siblings[: siblings.index(op)])
+        found = list(jumps_among(siblings[: siblings.index(op)]))
         if op.code == "if":
-            found += _jumps([op])  # A segment ends with its branch, so only the group can jump out of one.
+            found += jumps_among([op])  # A segment ends with its branch, so only the group can jump out of one.
         elif op.regions:
-            found += [jump for jump in _jumps(op.regions[0].ops) if jump.code == "break"]
+            found += [jump for jump in jumps_among(op.regions[0].ops) if jump.code == "break"]
         return found
 
     def _require_uniform(self, op: Op, cause: Op) -> None:
@@ -120,9 +120,3 @@ class _Planner:
         if is_pure(op) or effect(op) is Effect.DECLARES:
             return True
         return effect(op) is Effect.READS and not any(op.args[0] in self._changes[other] for other in segment.ops)
-
-
-def _jumps(ops: Sequence[Op]) -> list[Op]:
-    """Return the jumps among some ops that belong to the loop around them."""
-    found = [op for op in ops if effect(op) is Effect.JUMPS]
-    return found + [jump for op in ops if op.code == "if" for region in op.regions for jump in _jumps(region.ops)]
