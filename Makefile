@@ -39,8 +39,8 @@ bench: $(VENV)/bench.installed ## Time the CPU backend beside Numba and Taichi
 	$(BIN)/python -m benchmarks.cpu
 	$(BIN)/python -m benchmarks.simulations
 
-toolchains: ## Install OpenCL and Vulkan drivers and g++, to test the GPU backends with no GPU (Debian or Ubuntu)
-	tools/install-toolchains
+toolchains: ## Install drivers and compilers, to test the backends with no GPU (Debian or Ubuntu); ONLY="hip metal" picks some
+	tools/install-toolchains $(ONLY)
 
 dist: $(VENV)/dist.installed ## Build each distribution's wheel and sdist in dist/
 	rm -rf dist
