@@ -71,6 +71,22 @@ def test_a_compilers_complaint_is_passed_on():
         opencl.tack_launch(tack.device("opencl"), b"__kernel void f() { nonsense; }", Entry("f", "f", (), (1, 1, 1)))
 
 
+@tack.kernel
+def put(out, value):
+    for i in range(len(out)):
+        out[i] = value
+
+
+@pytest.mark.device("opencl")
+def test_a_launch_sees_whichever_argument_changed():
+    first, second = (tack.ones(600, device="opencl") for _ in range(2))
+    expected = np.ones((2, 600), np.float32)
+    for which, stop, value in ((0, 8, 0.0), (0, 8, -0.0), (1, 8, -0.0), (1, 600, -0.0), (0, 600, 2.0), (0, 8, 3.0)):
+        put((first, second)[which][:stop], value)
+        expected[which, :stop] = value
+        assert np.array([first.numpy(), second.numpy()]).tobytes() == expected.tobytes()
+
+
 def test_a_missing_driver_says_what_to_do(tmp_path):
     environment = os.environ | {"OCL_ICD_VENDORS": str(tmp_path)}
     command = [sys.executable, "-c", "import tack; tack.device('opencl')"]

@@ -84,13 +84,13 @@ def _target_of(device: cl.Device) -> Target:
     )
 
 
-def error_for(error: cl.Error) -> Exception:
-    """Return the built-in exception for one of pyopencl's."""
-    if error.code in _OUT_OF_MEMORY:
+def error_for(status: int, description: str) -> Exception:
+    """Return the built-in exception for a status of the driver."""
+    if status in _OUT_OF_MEMORY:
         return MemoryError("the opencl device is out of memory")
     return RuntimeError(
-        f"the OpenCL driver failed: {error}. If a kernel may have indexed outside an array, run with TACK_DEBUG=1 to "
-        f"find the line."
+        f"the OpenCL driver failed: {description}. If a kernel may have indexed outside an array, run with "
+        f"TACK_DEBUG=1 to find the line."
     )
 
 
@@ -101,7 +101,7 @@ def in_driver() -> Iterator[None]:
     try:
         yield
     except cl.Error as error:
-        raise error_for(error) from None
+        raise error_for(error.code, str(error)) from None
 
 
 class _Block(Buffer):
@@ -116,6 +116,11 @@ class _Block(Buffer):
         return self.memory, offset
 
 
+def _release(image: cl.Image) -> None:
+    if not GUARD.inherited:
+        image.release()
+
+
 class _Image(Image):
     def __init__(self, device: OpenCLDevice, shape: tuple[int, int, int]) -> None:
         self._queue = device.queue
@@ -123,6 +128,8 @@ class _Image(Image):
         with in_driver():
             self._image = cl.create_image(device.queue.context, cl.mem_flags.READ_ONLY, _TEXEL, shape)
         super().__init__(device, (self._image, 0))
+        # A launcher remembers its last arguments, and must not keep their memory.
+        weakref.finalize(self, _release, self._image).atexit = False
 
     def fill(self, buffer: Buffer, offset: int) -> None:
         memory, start = buffer.pointer(offset)

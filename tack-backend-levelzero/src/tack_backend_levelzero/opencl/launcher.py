@@ -1,7 +1,14 @@
-"""Building a program, and launching its entries."""
+"""Building a program, and launching its entries.
+
+A launch is this device's hot path, so it calls the driver through ctypes: pyopencl would make an event for each one.
+The driver keeps a kernel's arguments between launches, and only those that have changed are set again.
+"""
 
 from __future__ import annotations
 
+import ctypes
+import functools
+import sys
 import threading
 import warnings
 from typing import Any
@@ -44,6 +51,14 @@ def _built(program: cl.Program, device: OpenCLDevice) -> cl.Program:
     return program
 
 
+@functools.cache
+def _raw_function(name: str) -> Any:
+    """Return a function of the OpenCL library that pyopencl uses. It takes ctypes objects as they are."""
+    # Elsewhere than on Windows, a look-up in a library goes on to those that it depends on.
+    path = "OpenCL.dll" if sys.platform == "win32" else sys.modules[cl.Kernel.__module__].__file__
+    return ctypes.CDLL(path)[name]
+
+
 class _Kernel:
     """A built entry. The driver keeps its arguments in it, so one thread at a time may launch it."""
 
@@ -54,13 +69,21 @@ class _Kernel:
         assert entry.workgroup
         self._workgroup = entry.workgroup
         self._queue = device.queue
-        # A driver may hold work back until someone waits. NVIDIA's does not, and its flush is slow.
-        self._needs_flush = not device.target.options["takes_ptx"]
-        self._layout = ArgumentLayout(entry.parameters)
-        self._arrays = list(enumerate(n for n, parameter in enumerate(entry.parameters) if parameter.is_array))
         # `set_arg` first tries bytes as every other kind of argument, which takes longer than the launch itself.
         self._set_bytes = getattr(self._kernel, "_set_arg_buf", self._kernel.set_arg)
+        self._layout = ArgumentLayout(entry.parameters)
+        self._arrays = list(enumerate(n for n, parameter in enumerate(entry.parameters) if parameter.is_array))
+        self._threads = (ctypes.c_size_t * 3)()
+        queue, kernel = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(self._kernel.int_ptr)
+        enqueue, group = _raw_function("clEnqueueNDRangeKernel"), (ctypes.c_size_t * 3)(*entry.workgroup)
+        self._enqueue = functools.partial(enqueue, queue, kernel, 3, None, self._threads, group, 0, None, None)
+        # A driver may hold work back until someone waits. NVIDIA's does not, and its flush is slow.
+        self._needs_flush = not device.target.options["takes_ptx"]
+        self._flush = functools.partial(_raw_function("clFlush"), queue)
         self._lock = threading.Lock()
+        self._groups = (0, 0, 0)
+        self._memories: list[Any] = [None] * len(self._arrays)
+        self._bundle = b""
         self._launches = 0
         self._milestone: cl.Event | None = None
 
@@ -69,32 +92,41 @@ class _Kernel:
             raise GUARD.error()
         try:
             with self._lock:
-                self._set_arguments(list(arguments))
-                event = cl.enqueue_nd_range_kernel(
-                    self._queue, self._kernel, (x, y, z), self._workgroup, g_times_l=True
-                )
+                if arguments:
+                    self._set_arguments([*arguments])
+                if self._groups != (x, y, z):
+                    self._set_groups(x, y, z)
+                status = self._enqueue()
                 self._launches += 1
                 if self._launches % _LAUNCHES_AHEAD == 0:
-                    self._keep_pace(event)
-            if self._needs_flush:
-                self._queue.flush()
+                    self._keep_pace()
         except cl.Error as error:
-            raise error_for(error) from None
+            raise error_for(error.code, str(error)) from None
+        if status or (self._needs_flush and (status := self._flush())):
+            raise error_for(status, f"a launch gave {cl.status_code.to_string(status, '%d')}")
+
+    def _set_groups(self, x: int, y: int, z: int) -> None:
+        width, height, depth = self._workgroup
+        self._threads[:] = x * width, y * height, z * depth
+        self._groups = x, y, z
 
     def _set_arguments(self, values: list[Any]) -> None:
-        set_argument = self._kernel.set_arg
+        memories = self._memories
         for slot, position in self._arrays:
             memory, values[position] = values[position]
-            set_argument(slot, memory)
-        if values:
-            try:
-                bundle = self._layout.struct.pack(*values)
-            except OverflowError:
-                bundle = self._layout.struct.pack(*self._layout.rounded(values))
-            self._set_bytes(len(self._arrays), bundle)
+            if memory is not memories[slot]:
+                self._kernel.set_arg(slot, memory)
+                memories[slot] = memory
+        try:
+            bundle = self._layout.struct.pack(*values)
+        except OverflowError:
+            bundle = self._layout.struct.pack(*self._layout.rounded(values))
+        if bundle != self._bundle:
+            self._set_bytes(len(memories), bundle)
+            self._bundle = bundle
 
-    def _keep_pace(self, event: cl.Event) -> None:
-        earlier, self._milestone = self._milestone, event
+    def _keep_pace(self) -> None:
+        earlier, self._milestone = self._milestone, cl.enqueue_marker(self._queue)
         if earlier is not None:
             earlier.wait()
 
