@@ -10,6 +10,7 @@ from typing import Any
 
 from tack.ir import Module, Target
 from tack.plugin import Device, Entry, Launcher, hookimpl
+from tack.plugin.gpu import refuse_options
 from tack_backend_cuda.target import DIALECT, named_target
 
 __all__: list[str] = []
@@ -17,24 +18,19 @@ __all__: list[str] = []
 TACK_API_VERSION = 1
 
 
-def _refuse(options: Mapping[str, Any]) -> None:
-    if options:
-        raise TypeError(f"a cuda device takes no options, but got {', '.join(options)}")
-
-
 @hookimpl
 def tack_devices(options: Mapping[str, Any]) -> Sequence[Device]:
     """Return the NVIDIA GPUs that this process may use."""
     from tack_backend_cuda.device import find_devices
 
-    _refuse(options)
+    refuse_options("cuda", options)
     return find_devices()
 
 
 @hookimpl
 def tack_target(architecture: str | None, options: Mapping[str, Any]) -> Target:
     """Return the target for an architecture such as "sm_90"."""
-    _refuse(options)
+    refuse_options("cuda", options)
     return named_target(architecture)
 
 

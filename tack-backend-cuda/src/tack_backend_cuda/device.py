@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import functools
-import weakref
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tack.plugin import Buffer, Device, Image, Pool
-from tack_backend_cuda.copies import Copier
+from tack.plugin import Buffer, Image
+from tack.plugin.gpu import PooledDevice
+from tack.plugin.staging import Copier
+from tack_backend_cuda.copies import CudaCopies
 from tack_backend_cuda.driver import GUARD, STREAM, Context, checked, count_devices, cuda, new_event
 from tack_backend_cuda.images import CudaImage
 from tack_backend_cuda.target import make_target
 
 _DLPACK_CUDA = 2
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
-#: The pool keeps at most this share of the GPU's memory, and leaves the rest to other libraries.
-_POOL_SHARE = 1 / 8
 
 
 def find_devices() -> list[CudaDevice]:
@@ -31,7 +29,7 @@ def _device_at(index: int) -> CudaDevice:
     return CudaDevice(index)
 
 
-class CudaDevice(Device):
+class CudaDevice(PooledDevice[Buffer]):
     """One GPU."""
 
     dlpack_type = _DLPACK_CUDA
@@ -41,34 +39,24 @@ class CudaDevice(Device):
         name = checked(cuda.cuDeviceGetName(256, self._handle)).partition(b"\0")[0].decode(errors="replace")
         capability = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR") + self._attribute("COMPUTE_CAPABILITY_MINOR")
         threads = self._attribute("MULTIPROCESSOR_COUNT") * self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
-        super().__init__(index, name, make_target(capability, threads))
-        self._memory: int = checked(cuda.cuDeviceTotalMem(self._handle))
+        memory = checked(cuda.cuDeviceTotalMem(self._handle))
+        super().__init__(index, name, make_target(capability, threads), GUARD, memory)
         self._allocates_in_order = bool(self._attribute("MEMORY_POOLS_SUPPORTED"))
         self.context = Context(self._handle)
-        self.pool = Pool(self._create, self._destroy, self._wait_for_all, int(self._memory * _POOL_SHARE), GUARD)
-        self._copier = Copier(self.context)
-        #: The loaded code of each binary, while a launcher uses it.
-        self.modules: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
+        self._copier = Copier(CudaCopies(), self.context)
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(checked(cuda.cuDeviceGetAttribute(attribute, self._handle)))
 
-    def allocate(self, size: int) -> Buffer:
-        """Return pooled memory."""
-        try:
-            return self.pool.allocate(size)
-        except MemoryError:
-            raise MemoryError(f"cuda:{self.index} has no room for {size:,} bytes of its {self._memory:,}") from None
-
-    def _create(self, size: int) -> Buffer:
-        if size > self._memory:
-            raise MemoryError
+    def create_block(self, size: int) -> Buffer:
+        """Allocate, in the queue's order if the GPU can."""
         with self.context:
             result = cuda.cuMemAllocAsync(size, STREAM) if self._allocates_in_order else cuda.cuMemAlloc(size)
             return Buffer(int(checked(result)), size)
 
-    def _destroy(self, block: Buffer) -> None:
+    def destroy_block(self, block: Buffer) -> None:
+        """Free a block after queued work."""
         # Freeing fails only once a kernel's fault has ruined the context, which the next use of it reports.
         with self.context:
             if self._allocates_in_order:
@@ -77,7 +65,7 @@ class CudaDevice(Device):
                 cuda.cuStreamSynchronize(STREAM)
                 cuda.cuMemFree(block.address)
 
-    def _wait_for_all(self) -> None:
+    def wait_idle(self) -> None:
         """Wait for other libraries' streams too. It may run in a destructor, so it leaves faults to the next use."""
         with self.context:
             cuda.cuCtxSynchronize()
@@ -91,11 +79,11 @@ class CudaDevice(Device):
 
     def upload(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
         """Copy host bytes into a buffer."""
-        self._copier.upload(buffer, offset, data)
+        self._copier.upload(buffer.address + offset, data)
 
     def download(self, buffer: Buffer, offset: int, data: NDArray[np.uint8]) -> None:
         """Wait for queued work, and fill host bytes from a buffer."""
-        self._copier.download(buffer, offset, data)
+        self._copier.download(buffer.address + offset, data)
 
     def synchronize(self) -> None:
         """Wait until all queued work is done."""

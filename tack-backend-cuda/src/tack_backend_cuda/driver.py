@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -95,15 +94,13 @@ class Context:
 
     def free_when_dropped(self, holder: object, free: Callable[[Any], object], resource: object) -> None:
         """Keep a resource until its holder is dropped and queued work is done, and then free it."""
-        # At exit the process loses them all anyway.
-        weakref.finalize(holder, self._free, free, resource).atexit = False
+        GUARD.when_dropped(holder, self._free, free, resource)
 
     def _free(self, free: Callable[[Any], object], resource: object) -> None:
         # These calls fail only once a kernel's fault has ruined the context, which the next use of it reports.
-        if not GUARD.inherited:
-            with self:
-                cuda.cuStreamSynchronize(STREAM)
-                free(resource)
+        with self:
+            cuda.cuStreamSynchronize(STREAM)
+            free(resource)
 
     def __enter__(self) -> None:
         GUARD.check()

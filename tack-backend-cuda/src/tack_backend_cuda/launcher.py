@@ -33,7 +33,7 @@ class _Module:
     """Code on a GPU. It is unloaded when the last of its launchers is dropped, and their work is done."""
 
     def __init__(self, device: CudaDevice, binary: bytes) -> None:
-        self.handle = device.pool.retrying(lambda: checked(cuda.cuModuleLoadData(binary)))
+        self.handle = checked(cuda.cuModuleLoadData(binary))
         device.context.free_when_dropped(self, cuda.cuModuleUnload, self.handle)
 
 
@@ -43,7 +43,7 @@ class _Kernel:
     def __init__(self, device: CudaDevice, binary: bytes, entry: Entry) -> None:
         self._device = device
         with device.context:
-            self._module = device.modules[binary] = device.modules.get(binary) or _Module(device, binary)
+            self._module = device.loaded(binary, lambda: _Module(device, binary))
             symbol = entry_symbol(entry.name).encode()
             handle = device.pool.retrying(lambda: checked(cuda.cuModuleGetFunction(self._module.handle, symbol)))
         self.function = ctypes.c_void_p(int(handle))
@@ -52,10 +52,8 @@ class _Kernel:
 
     def new_frame(self) -> tuple[Any, ...]:
         """Return the memory for one launch, pointers to the arguments in it, and a place for the current context."""
-        memory = (ctypes.c_uint64 * -(-self.layout.struct.size // 8))()
-        addresses = [ctypes.addressof(memory) + offset for offset in self.layout.offsets]
         current = ctypes.c_void_p()
-        return memory, (ctypes.c_void_p * len(addresses))(*addresses), current, ctypes.byref(current)
+        return *self.layout.new_frame(), current, ctypes.byref(current)
 
     def enqueue_carefully(self, memory: Any, pointers: Any, current: int | None) -> None:
         """Launch from a thread whose current context is any or none, making room for local arrays if need be."""

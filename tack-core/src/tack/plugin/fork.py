@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import weakref
+from collections.abc import Callable
 
 __all__ = ["ForkGuard"]
 
@@ -32,6 +34,15 @@ class ForkGuard:
         """Raise RuntimeError if the driver is inherited."""
         if self.inherited:
             raise self.error()
+
+    def when_dropped(self, holder: object, free: Callable[..., object], *arguments: object) -> None:
+        """Call `free(*arguments)` once `holder` is dropped, but not in a forked child, nor at exit."""
+        # At exit the process loses the driver's objects anyway.
+        weakref.finalize(holder, self._free, free, arguments).atexit = False
+
+    def _free(self, free: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        if not self.inherited:
+            free(*arguments)
 
     def error(self) -> RuntimeError:
         """Return the error that explains an inherited driver."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -26,6 +27,19 @@ class ArgumentLayout:
         self.struct = struct.Struct(f"@{header}{''.join(codes)}0{widest}")
         #: Where each parameter starts, in bytes.
         self.offsets = [struct.calcsize(f"@{header}{''.join(codes[:n])}0{code}") for n, code in enumerate(codes)]
+
+    def pack(self, arguments: Sequence[Any]) -> bytes:
+        """Return the struct's bytes, for a layout that has no header."""
+        try:
+            return self.struct.pack(*arguments)
+        except OverflowError:
+            return self.struct.pack(*self.rounded(arguments))
+
+    def new_frame(self) -> tuple[ctypes.Array[ctypes.c_uint64], ctypes.Array[ctypes.c_void_p]]:
+        """Return memory for `struct.pack_into`, and a C array of pointers to the arguments in it."""
+        memory = (ctypes.c_uint64 * -(-self.struct.size // 8))()
+        addresses = [ctypes.addressof(memory) + offset for offset in self.offsets]
+        return memory, (ctypes.c_void_p * len(addresses))(*addresses)
 
     def rounded(self, arguments: Sequence[Any]) -> list[Any]:
         """Return the arguments with each f32 rounded, so that a float too large for one packs as infinity."""
