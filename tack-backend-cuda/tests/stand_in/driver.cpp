@@ -8,7 +8,9 @@
 #include <mutex>
 #include <string>
 
-#include "groups.h"
+#include "allocations.h"
+#include "launches.h"
+#include "queue.h"
 #include "textures.h"
 
 enum Result {
@@ -17,28 +19,17 @@ enum Result {
 };
 
 constexpr int DEVICES = 2;
-constexpr size_t MEMORY_BYTES = 1 << 30, MOST_QUEUED = 1024;
+constexpr size_t MEMORY_BYTES = 1 << 30;
+constexpr unsigned WARP = 32;
 
 struct Context {
-    std::map<char*, size_t> blocks;
-    size_t used = 0;
-    std::vector<std::function<void()>> queue;
+    Allocations memory{MEMORY_BYTES};
+    Queue queue;
 
-    Result finish() {
-        for (auto& work : queue) work();
-        queue.clear();
-        return SUCCESS;
-    }
-    Result enqueue(std::function<void()> work) {
-        queue.push_back(work);
-        return queue.size() < MOST_QUEUED ? SUCCESS : finish();
-    }
-    bool holds(char* address, size_t size) {
-        auto after = blocks.upper_bound(address);
-        return after != blocks.begin() && (--after, address + size <= after->first + after->second);
-    }
+    Result finish() { return queue.finish(), SUCCESS; }
+    Result enqueue(std::function<void()> work) { return queue.add(work), SUCCESS; }
 };
-struct Function { Context* context; void (*call)(void**); const size_t* sizes; bool cooperates; };
+struct Function { Context* context; const EntryPoint* entry; };
 struct Module { Context* context; void* library; std::map<std::string, Function> functions; };
 struct Event { Context* context; };
 struct LaunchConfig { Index grid, group; unsigned shared_bytes; void *stream, *attributes; unsigned attribute_count; };
@@ -98,28 +89,18 @@ Result cuStreamWaitEvent(void*, Event*, unsigned) { CURRENT; return context.fini
 
 Result cuMemGetInfo(size_t* free, size_t* total) {
     CURRENT;
-    return *free = MEMORY_BYTES - context.used, *total = MEMORY_BYTES, SUCCESS;
+    return *free = context.memory.room(), *total = MEMORY_BYTES, SUCCESS;
 }
 Result cuMemAlloc(char** address, size_t size) {
     CURRENT;
     REQUIRE(size, INVALID_VALUE);
-    REQUIRE(size <= MEMORY_BYTES - context.used, OUT_OF_MEMORY);
-    if (posix_memalign((void**)address, 256, size)) return OUT_OF_MEMORY;
-    memset(*address, 0xAB, std::min<size_t>(size, 1 << 16));
-    context.blocks[*address] = size;
-    context.used += size;
-    return SUCCESS;
+    return (*address = context.memory.allocate(size)) ? SUCCESS : OUT_OF_MEMORY;
 }
 Result cuMemAllocAsync(char** address, size_t size, void*) { return cuMemAlloc(address, size); }
 Result cuMemFreeAsync(char* address, void*) {
     CURRENT;
-    auto block = context.blocks.extract(address);
-    if (!block) fail("memory was freed twice, or in the wrong context");
-    return context.enqueue([&context, address, size = block.mapped()] {
-        memset(address, 0xDD, std::min<size_t>(size, 1 << 16));
-        free(address);
-        context.used -= size;
-    });
+    if (!context.memory.retire(address)) stand_in_fail("memory was freed twice, or in the wrong context");
+    return context.enqueue([&context, address] { context.memory.free(address); });
 }
 Result cuMemFree(char* address) {
     Result result = cuMemFreeAsync(address, nullptr);
@@ -130,17 +111,17 @@ Result cuPointerGetAttributes(unsigned count, int* attributes, char*** values, c
     CURRENT;
     enum { DEVICE_POINTER = 3 };
     REQUIRE(count == 1 && attributes[0] == DEVICE_POINTER, INVALID_VALUE);
-    return *values[0] = context.holds(address, 1) ? address : nullptr, SUCCESS;
+    return *values[0] = context.memory.holds(address, 1) ? address : nullptr, SUCCESS;
 }
 
 Result cuMemcpyHtoDAsync(char* device, const char* host, size_t size, void*) {
     CURRENT;
-    REQUIRE(context.holds(device, size), INVALID_VALUE);
+    REQUIRE(context.memory.holds(device, size), INVALID_VALUE);
     return context.enqueue([=] { memcpy(device, host, size); });
 }
 Result cuMemcpyDtoHAsync(char* host, char* device, size_t size, void*) {
     CURRENT;
-    REQUIRE(context.holds(device, size), INVALID_VALUE);
+    REQUIRE(context.memory.holds(device, size), INVALID_VALUE);
     return context.enqueue([=] { memcpy(host, device, size); });
 }
 Result cuMemcpyHtoD(char* device, const char* host, size_t size) {
@@ -156,7 +137,9 @@ Result cuArray3DCreate(Volume** volume, const VolumeDescription* description) {
     CURRENT;
     REQUIRE(description->is_plain(), INVALID_VALUE);
     const size_t* lengths = description->lengths;
-    *volume = new Volume{{lengths[0], lengths[1], lengths[2]}, std::vector<float>(lengths[0] * lengths[1] * lengths[2])};
+    *volume = new Volume{{{lengths[0], lengths[1], lengths[2]}}};
+    (*volume)->texels.resize(lengths[0] * lengths[1] * lengths[2]);
+    (*volume)->values = (*volume)->texels.data();
     return SUCCESS;
 }
 Result cuTexObjectCreate(Volume** texture, const Resource* resource, const Sampling* sampling, void* view) {
@@ -169,38 +152,35 @@ Result cuMemcpy3DAsync(const VolumeCopy* copy, void*) {
     REQUIRE(copy->fills_volume(), INVALID_VALUE);
     std::vector<float>* texels = &copy->destination.volume->texels;
     const size_t size = texels->size() * sizeof(float);
-    REQUIRE(context.holds(copy->source.device, size), INVALID_VALUE);
+    REQUIRE(context.memory.holds(copy->source.device, size), INVALID_VALUE);
     return context.enqueue([=, source = copy->source.device] { memcpy(texels->data(), source, size); });
 }
 Result cuTexObjectDestroy(Volume* texture) {
     CURRENT;
-    if (!context.queue.empty()) fail("a texture was destroyed under queued work");
+    if (!context.queue.is_idle()) stand_in_fail("a texture was destroyed under queued work");
     return texture->has_texture = false, SUCCESS;
 }
 Result cuArrayDestroy(Volume* volume) {
-    if (volume->has_texture) fail("an array was destroyed before its texture");
+    if (volume->has_texture) stand_in_fail("an array was destroyed before its texture");
     return delete volume, SUCCESS;
 }
 
 Result cuModuleLoadData(Module** module, const char* path) {
     CURRENT;
     void* library = dlopen(path, RTLD_NOW);
-    if (!library) fail(dlerror());
+    if (!library) stand_in_fail(dlerror());
     return *module = new Module{&context, library}, SUCCESS;
 }
 Result cuModuleUnload(Module* module) {
     CURRENT;
-    if (module->context != &context || !context.queue.empty()) fail("a module was unloaded under queued work");
+    if (module->context != &context || !context.queue.is_idle()) stand_in_fail("a module was unloaded under queued work");
     return dlclose(module->library), delete module, SUCCESS;
 }
 Result cuModuleGetFunction(Function** function, Module* module, const char* name) {
     CURRENT;
-    auto find = [&](std::string prefix) { return dlsym(module->library, (prefix + name).c_str()); };
-    REQUIRE(find("call_"), NOT_FOUND);
-    *function = &module->functions[name];
-    **function = {module->context, (void (*)(void**))find("call_"), ((const size_t* (*)())find("sizes_"))(),
-                  find("cooperates_") != nullptr};
-    return SUCCESS;
+    const EntryPoint* entry = find_entry(module->library, name);
+    REQUIRE(entry, NOT_FOUND);
+    return *function = &(module->functions[name] = {module->context, entry}), SUCCESS;
 }
 
 Result cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** arguments, void** extra) {
@@ -210,14 +190,9 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** a
     const unsigned threads = group.x * group.y * group.z;
     REQUIRE(grid.x - 1 < 0x7fffffff && grid.y - 1 < 65535 && grid.z - 1 < 65535 && threads - 1 < 1024, INVALID_VALUE);
     REQUIRE(!config->shared_bytes && !config->stream && !config->attribute_count && !extra, INVALID_VALUE);
-    std::vector<unsigned long long> values;
-    for (size_t place = 0; function->sizes[place]; ++place)
-        memcpy(&values.emplace_back(), arguments[place], function->sizes[place]);
-    return context.enqueue([=]() mutable {
-        std::vector<void*> pointers;
-        for (auto& value : values) pointers.push_back(&value);
-        groups::run(grid, group, function->cooperates, [&] { function->call(pointers.data()); });
-    });
+    Launch launch{function->entry, grid, group, WARP};
+    launch.copy_arguments(arguments);
+    return context.enqueue(launch);
 }
 
 // The bindings find every function through this one.

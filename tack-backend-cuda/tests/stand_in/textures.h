@@ -1,11 +1,11 @@
-// The driver's structs that describe textures, and a sampler with the hardware's 8-bit weights.
+// The driver's structs that describe textures.
 #pragma once
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
-struct Volume {
-    size_t lengths[3];
+#include "runner.h"
+
+struct Volume : Texels {
     std::vector<float> texels;
     bool has_texture = false;
 };
@@ -41,20 +41,3 @@ struct VolumeCopy {
                source.pitch == width_in_bytes && source.height == height;
     }
 };
-
-extern "C" float stand_in_sample(const Volume* volume, float x, float y, float z) {
-    const float coordinates[] = {x, y, z};
-    float sum = 0;
-    for (int corner = 0; corner < 8; ++corner) {
-        float weight = 1;
-        size_t place = 0;
-        for (int axis = 2; axis >= 0; --axis) {
-            const float position = std::round((coordinates[axis] - 0.5f) * 256) / 256, before = std::floor(position);
-            const int step = corner >> axis & 1;
-            weight *= step ? position - before : 1 - (position - before);
-            place = place * volume->lengths[axis] + (size_t)std::clamp<float>(before + step, 0, volume->lengths[axis] - 1);
-        }
-        sum += weight * volume->texels[place];
-    }
-    return sum;
-}
