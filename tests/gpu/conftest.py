@@ -6,8 +6,8 @@ import pytest
 
 import tack
 
-GPU_TYPES = ("cuda", "opencl", "vulkan")
-NAMES = [name for name in os.environ["TACK_TEST_DEVICES"].split(",") if name.startswith(GPU_TYPES)]
+NOT_GPUS = ("cpu", "interpreter")
+NAMES = [name for name in os.environ["TACK_TEST_DEVICES"].split(",") if not name.startswith(NOT_GPUS)]
 
 
 @pytest.fixture(params=NAMES)
@@ -19,12 +19,12 @@ def gpu(request):
 
 @pytest.fixture
 def is_hardware(gpu):
-    """Whether the device is a real GPU, and neither the stand-in nor a driver for the CPU."""
+    """Whether the device is a real GPU, and neither a stand-in nor a driver for the CPU."""
     if gpu.type == "opencl":
         import pyopencl
 
         return bool(gpu.queue.device.type & pyopencl.device_type.GPU)
-    return gpu.name != "Stand-in GPU" and "llvmpipe" not in gpu.name
+    return not gpu.name.startswith("Stand-in") and "llvmpipe" not in gpu.name
 
 
 @pytest.fixture
