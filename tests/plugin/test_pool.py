@@ -2,6 +2,7 @@
 
 import gc
 import random
+import weakref
 
 import pytest
 
@@ -105,3 +106,14 @@ def test_after_a_fork_it_stays_out_of_the_driver():
     assert not driver.freed
     with pytest.raises(RuntimeError, match=r"pretend driver was started before this process was forked.*'spawn'"):
         driver.pool.allocate(1)
+
+
+def test_a_block_that_comes_back_from_a_garbage_cycle_has_not_been_finalized():
+    driver, finalized = Driver(), []
+    cycle = [driver.pool.allocate(100)]
+    cycle.append(cycle)
+    address = cycle[0].address
+    weakref.finalize(cycle[0].owner, finalized.append, address)
+    del cycle
+    gc.collect()
+    assert (driver.pool.allocate(100).address, finalized) == (address, [])

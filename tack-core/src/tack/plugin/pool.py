@@ -48,6 +48,8 @@ class Pool(Generic[Block]):
         self._lock = threading.RLock()
         self._kept: dict[int, list[Block]] = {}
         self._kept_bytes = 0
+        # If only its lease held a block, a garbage cycle would run the block's own destructors as well as return it.
+        self._lent: set[Block] = set()
 
     def allocate(self, size: int) -> Buffer:
         """Return a buffer of at least `size` bytes, in whole words, which comes back here when it is dropped."""
@@ -58,7 +60,9 @@ class Pool(Generic[Block]):
             if blocks := self._kept.get(capacity):
                 block = blocks.pop()
                 self._kept_bytes -= capacity
-        return _Lease(self, block or self.retrying(lambda: self._create(capacity)), size)
+        block = block or self.retrying(lambda: self._create(capacity))
+        self._lent.add(block)
+        return _Lease(self, block, size)
 
     def _capacity(self, size: int) -> int:
         """Round up by at most a quarter, so that similar sizes share blocks."""
@@ -87,6 +91,7 @@ class Pool(Generic[Block]):
         if self._guard.inherited:
             _ABANDONED.append(block)
             return
+        self._lent.discard(block)
         if used_elsewhere:
             self._wait()
         if block.size > self._limit:
