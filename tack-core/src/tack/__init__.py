@@ -13,7 +13,7 @@ import importlib as _importlib
 
 __version__ = "1.0.0"
 
-_SUBMODULES = ("algorithms", "cache", "ir", "math", "plugin", "random")
+_SUBMODULES = ("algorithms", "cache", "ir", "isa", "math", "plugin", "random", "tasks")
 _HOMES = {
     "tack.ir": (
         "CompileError",
@@ -41,7 +41,9 @@ _HOMES = {
         *("atomic_add", "atomic_min", "atomic_max", "atomic_and", "atomic_or"),
         *("atomic_xor", "atomic_exchange", "atomic_cas"),
     ),
+    "tack.graphs": ("graph",),
     "tack.plugin": ("Device", "DeviceUnavailable"),
+    "tack.profiling": ("profile",),
     "tack.runtime.array": ("Array",),
     "tack.runtime.constructors": (
         *("arange", "array", "array_from_ptr", "asarray", "concat", "copyto", "empty"),

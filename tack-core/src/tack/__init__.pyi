@@ -1,4 +1,6 @@
 from tack import cache as cache
+from tack import isa as isa
+from tack import tasks as tasks
 from tack.frontend.definition import func as func
 from tack.frontend.host_tensors import identity as identity
 from tack.frontend.host_tensors import mat as mat
@@ -34,6 +36,7 @@ from tack.frontend.kernel_only import shared_like as shared_like
 from tack.frontend.kernel_only import thread_id as thread_id
 from tack.frontend.marks import constant as constant
 from tack.frontend.marks import device_class as device_class
+from tack.graphs import graph as graph
 from tack.ir import CompileError as CompileError
 from tack.ir import DType as DType
 from tack.ir import Target as Target
@@ -50,6 +53,7 @@ from tack.ir import u32 as u32
 from tack.ir import u64 as u64
 from tack.plugin import Device as Device
 from tack.plugin import DeviceUnavailable as DeviceUnavailable
+from tack.profiling import profile as profile
 from tack.runtime.array import Array as Array
 from tack.runtime.constructors import arange as arange
 from tack.runtime.constructors import array as array

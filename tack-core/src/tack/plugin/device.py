@@ -47,6 +47,25 @@ class Device(ABC):
     #: The DLPack device type of this device's memory, if other libraries can share it.
     dlpack_type: int | None = None
 
+    # What the device "auto" weighs. The speeds are first guesses, which it corrects by timing calls, so a figure within
+    # a factor of three will do. The defaults are those of a modest GPU.
+    #: Whether it is a real GPU, and not a driver that runs on the host's cores. "auto" moves work to no other kind.
+    is_gpu = False
+    #: Whether its memory is the host's own, so that a copy crosses no bus.
+    unified_memory = False
+    #: The size of its memory, if that is known.
+    memory_bytes: int | None = None
+    #: Simple 32-bit operations, with all of it busy, and in a single thread.
+    operations_per_second = 2e12
+    thread_operations_per_second = 3e8
+    #: How fast kernels stream through its memory, and how fast a copy crosses its bus.
+    memory_bytes_per_second = 2e11
+    copy_bytes_per_second = 1e10
+    #: To queue one launch, to set the device up for its first, and to compile a small kernel.
+    launch_seconds = 1e-5
+    start_seconds = 0.3
+    compile_seconds = 0.15
+
     def __init__(self, index: int, name: str, target: Target) -> None:
         self.type = target.backend
         self.index = index
