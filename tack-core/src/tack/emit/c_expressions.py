@@ -47,13 +47,6 @@ class Expressions:
             return f"{self._dialect.pack_stems[type.dtype.name]}{type.lanes}"
         return self._dialect.type_names[(type if isinstance(type, DType) else type.dtype).name]
 
-    def pointer_type(self, array: ArrayType, writable: bool) -> str:
-        """Spell the type of a pointer to an array's elements, or of an image."""
-        if array.space == "image":
-            return self._dialect.image_type
-        space = self._dialect.pointer_qualifiers.get(array.space, "")
-        return f"{space}{'' if writable else 'const '}{self._dialect.stored_name(array.dtype)}*"
-
     def literal(self, value: Any, dtype: DType) -> str:
         """Spell a number exactly, as an operand of just its own type, so that no overload is ambiguous."""
         if dtype.is_bool:
@@ -117,5 +110,5 @@ class Expressions:
 
     def _parameter_type(self, op: Op, operand: Op) -> str:
         if isinstance(operand.type, ArrayType):
-            return self.pointer_type(operand.type, writable=effect(op) is Effect.WRITES)
+            return self._dialect.pointer_type(operand.type, writable=effect(op) is Effect.WRITES)
         return self.type_name(operand.type)

@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from tack.emit import encode_name
 from tack.emit.c_expressions import Expressions, bits_of, unsigned_of
 from tack.emit.dialect import INDENT, Dialect
-from tack.ir import ArrayType, DType, Function, Module, Op, Region, i64, u8, u32, u64, walk
+from tack.emit.stage_text import StageText, Variable
+from tack.ir import ArrayType, DType, Function, Module, Op, Region, u32, u64, walk
 from tack.ir.ops.memory import IMAGE
 from tack.ir.signature import ALIGNMENT
 
@@ -23,7 +24,7 @@ __all__ = ["emit_module"]
 def emit_module(module: Module, dialect: Dialect) -> str:
     """Return the source of a verified, legalized module, with an entry for each stage."""
     expressions = Expressions(dialect)
-    entries = ["\n".join(_StageWriter(stage, dialect, expressions).lines()) for stage in module.stages]
+    entries = ["\n".join(dialect.define(_StageWriter(stage, dialect, expressions).text())) for stage in module.stages]
     return "\n\n".join(filter(None, [dialect.prelude.strip(), *expressions.helpers.values(), *entries])) + "\n"
 
 
@@ -50,19 +51,13 @@ class _StageWriter:
         self._spelt: dict[Op, str] = {}
         self._uses_of_name: Counter[str | None] = Counter()
         self._restricted = _restricted_arrays(stage)
-        #: Declarations that some languages allow only in an entry's outermost block.
-        self._outermost: list[str] = []
+        self._outermost: list[Variable] = []
         self._tables: dict[tuple[DType, tuple[int, ...]], str] = {}
 
-    def lines(self) -> list[str]:
-        bundle: list[str] = []
-        if self._dialect.bundles_arguments and self._stage.params:
-            bundle, parameters = self._bundled_parameters()
-        else:
-            parameters = [f"{self._parameter_type(param)}{self._name(param)}" for param in self._stage.params]
+    def text(self) -> StageText:
+        parameters = list(map(self._parameter, self._stage.params))
         body = list(self._block(self._stage.body))
-        outermost = [INDENT + line for line in self._outermost]
-        return [*bundle, *self._dialect.entry(self._stage, parameters, [*outermost, *body])]
+        return StageText(self._stage, parameters, self._outermost, body)
 
     def _name(self, value: Op) -> str:
         """Give a value a name of its own: the user's, encoded and numbered if it repeats, or else a fresh one."""
@@ -73,37 +68,12 @@ class _StageWriter:
         self._spelt[value] = spelt
         return spelt
 
-    def _restrict(self, array: Op) -> str:
-        return self._dialect.restrict if array in self._restricted else ""
-
-    def _pointer_type(self, array: Op, element: DType) -> str:
-        return self._expressions.pointer_type(ArrayType(element), bool(array.attrs.get("written")))
-
-    def _parameter_type(self, param: Op) -> str:
-        if param.type == IMAGE:
-            return f"{self._dialect.image_type} "
-        if isinstance(param.type, ArrayType):
-            return f"{self._pointer_type(param, param.dtype)} {self._restrict(param)}"
-        return f"{self._dialect.stored_name(param.dtype)} "
-
-    def _bundled_parameters(self) -> tuple[list[str], list[str]]:
-        """Return the lines that define the struct of arguments, and the parameters. Unpack both in the entry."""
-        members: list[str] = []
-        buffers: list[str] = []
-        for param in self._stage.params:
-            name = self._name(param)
-            member = param.type if isinstance(param.type, DType) else i64
-            members.append(f"{INDENT}{self._dialect.stored_name(member)} {name};")
-            if param.type == IMAGE:
-                buffers.append(f"{self._parameter_type(param)}{name}")
-            elif isinstance(param.type, ArrayType):
-                buffer, pointer = f"buffer{len(buffers)}", self._pointer_type(param, param.dtype)
-                buffers.append(f"{self._pointer_type(param, u8)} {self._restrict(param)}{buffer}")
-                self._outermost.append(f"{pointer} {name} = ({pointer})({buffer} + arguments.{name});")
-            else:
-                self._outermost.append(f"const {self._expressions.type_name(param.type)} {name} = arguments.{name};")
-        struct = f"tack_arguments_{encode_name(self._stage.name)}"
-        return ["typedef struct {", *members, f"}} {struct};", ""], [*buffers, f"{struct} arguments"]
+    def _parameter(self, param: Op) -> Variable:
+        if not isinstance(param.type, ArrayType):
+            return Variable(param, self._name(param), self._dialect.stored_name(param.dtype))
+        pointer = self._dialect.pointer_type(param.type, bool(param.attrs.get("written")))
+        restricted = param in self._restricted and param.type != IMAGE
+        return Variable(param, self._name(param), pointer, self._dialect.restrict if restricted else "")
 
     def _block(self, region: Region) -> Iterator[str]:
         for op in region.ops:
@@ -147,14 +117,15 @@ class _StageWriter:
 
     def _allocation(self, op: Op) -> Iterator[str]:
         assert isinstance(op.type, ArrayType)
-        length, declared = math.prod(op.attrs["shape"]), f"{self._dialect.stored_name(op.dtype)} {self._name(op)}"
+        length, name = math.prod(op.attrs["shape"]), self._name(op)
+        declared = f"{self._dialect.stored_name(op.dtype)} {name}"
         if op.type.space == "local":
             yield f"{declared}[{length}];"
             return
         # An atomic on a small element touches the whole word around it.
         length += -length % max(4 // op.dtype.itemsize, 1)
-        aligned = f"__attribute__((aligned({ALIGNMENT})))"
-        self._outermost.append(f"{self._dialect.shared_qualifier}{declared}[{length}] {aligned};")
+        statement = f"{self._dialect.shared_qualifier}{declared}[{length}] __attribute__((aligned({ALIGNMENT})));"
+        self._outermost.append(Variable(op, name, self._dialect.pointer_type(op.type, True), declaration=statement))
 
     def _lookup(self, op: Op, index: str) -> str:
         # A table holds bit patterns, because an infinity or a NaN would need a call, which no initializer may hold.
@@ -162,8 +133,9 @@ class _StageWriter:
         if (unsigned, patterns) not in self._tables:
             name = self._tables[unsigned, patterns] = f"table{len(self._tables)}"
             entries = ", ".join(f"{pattern:#x}" for pattern in patterns)
-            element = self._dialect.stored_name(unsigned)
-            self._outermost.append(f"{self._dialect.table_qualifier}{element} {name}[{len(patterns)}] = {{{entries}}};")
+            element = self._dialect.table_qualifier + self._dialect.stored_name(unsigned)
+            statement = f"{element} {name}[{len(patterns)}] = {{{entries}}};"
+            self._outermost.append(Variable(op, name, f"{element}*", declaration=statement))
         wide = self._expressions.type_name(u64 if op.args[0].dtype.bits == 64 else u32)
         inside = f"({wide}){index} < {len(patterns)}"
         entry = f"{self._tables[unsigned, patterns]}[{inside} ? {index} : {len(patterns) - 1}]"

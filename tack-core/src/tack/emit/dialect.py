@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from string import Template
 
-from tack.emit import entry_symbol
+from tack.emit import encode_name, entry_symbol
 from tack.emit.spellings import Helper, Spellings
-from tack.ir import OPS, DType, Function, Op
+from tack.emit.stage_text import StageText
+from tack.ir import OPS, ArrayType, DType, Function, Op, i64, u8
 
 __all__ = ["INDENT", "Dialect"]
 
@@ -78,6 +79,44 @@ class Dialect:
     def stored_name(self, dtype: DType) -> str:
         """Return the name of a type in memory and in parameters, where a bool is one byte."""
         return self.type_names["u8" if dtype.is_bool else dtype.name]
+
+    def pointer_type(self, array: ArrayType, writable: bool) -> str:
+        """Return the type of a pointer to an array's elements, or of an image."""
+        if array.space == "image":
+            return self.image_type
+        space = self.pointer_qualifiers.get(array.space, "")
+        return f"{space}{'' if writable else 'const '}{self.stored_name(array.dtype)}*"
+
+    def define(self, text: StageText) -> list[str]:
+        """Return all the lines of a stage. Override this for another way to pass arguments, or to place variables."""
+        body = [*(INDENT + variable.declaration for variable in text.outermost), *text.body]
+        if self.bundles_arguments and text.parameters:
+            return self._define_with_bundle(text, body)
+        return self.entry(text.stage, [parameter.as_parameter for parameter in text.parameters], body)
+
+    def _define_with_bundle(self, text: StageText, body: Sequence[str]) -> list[str]:
+        members: list[str] = []
+        buffers: list[str] = []
+        unpacking: list[str] = []
+        for parameter in text.parameters:
+            value, name, pointer = parameter.value, parameter.name, parameter.type
+            if not isinstance(value.type, ArrayType):
+                members.append(f"{INDENT}{parameter.as_parameter};")
+                unpacking.append(f"{INDENT}const {self.type_names[value.dtype.name]} {name} = arguments.{name};")
+                continue
+            members.append(f"{INDENT}{self.stored_name(i64)} {name};")
+            if value.type.space == "image":
+                buffers.append(parameter.as_parameter)
+                continue
+            buffer, of_bytes = (
+                f"buffer{len(buffers)}",
+                self.pointer_type(ArrayType(u8), value.attrs.get("written", False)),
+            )
+            buffers.append(f"{of_bytes} {parameter.restrict}{buffer}")
+            unpacking.append(f"{INDENT}{pointer} {name} = ({pointer})({buffer} + arguments.{name});")
+        struct = f"tack_arguments_{encode_name(text.stage.name)}"
+        entry = self.entry(text.stage, [*buffers, f"{struct} arguments"], [*unpacking, *body])
+        return ["typedef struct {", *members, f"}} {struct};", "", *entry]
 
     def entry(self, stage: Function, parameters: Sequence[str], body: Sequence[str]) -> list[str]:
         """Return the lines of a stage's entry. Override this for a signature that `entry_header` cannot express."""
