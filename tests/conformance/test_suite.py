@@ -1,7 +1,9 @@
 """The suite itself: it covers the op table, and it fails a backend that is wrong, naming the fault."""
 
+import contextlib
 import itertools
 import linecache
+import os
 import re
 import types
 from dataclasses import replace
@@ -10,8 +12,10 @@ import pytest
 
 import tack
 from tack import conformance, interpreter
+from tack.conformance.cache_target import check_cache_target
 from tack.interpreter.device import InterpreterDevice
-from tack.ir import OPS, Rewriter
+from tack.ir import OPS, SCALARS, Rewriter
+from tack.ir.target import FEATURES
 from tack.plugin import API_VERSION, hookimpl, register_backend
 
 NUMBERS = itertools.count()
@@ -124,23 +128,68 @@ def test_what_is_undeclared_must_be_refused(capsys):
     assert table.endswith("2 passed, 2 refused, 0 failed\n")
 
 
-def test_a_device_without_atomics_refuses_colliding_updates():
-    assert (
-        check("updates.histogram", tack.device("interpreter", without=("atomic", "atomic_cas", "accumulate")))
-        == "refused"
-    )
-
-
 def test_a_false_capability_fails(capsys):
     def alter(self, op, args):
         if op.type is tack.f64:
-            raise tack.UnsupportedError("this device has no f64 after all")
+            raise tack.UnsupportedError("this device has no f64 after all", op.loc, capability="loops")
         return self.copy(op, args)
 
-    assert conformance.main(altered_interpreter(alter), ["numbers.no_fast_math.*"]) == 1
+    device = altered_interpreter(alter, features=FEATURES.keys() - {"loops"})
+    assert conformance.main(device, ["numbers.no_fast_math.*"]) == 1
     table = capsys.readouterr().out
-    assert "FAILED numbers.no_fast_math.f64 in debug mode\n    UnsupportedError: this device has no f64" in table
+    assert "FAILED numbers.no_fast_math.f64 in debug mode (needs f64)\n    a false capability: " in table
+    assert "this device has no f64 after all" in table
     assert re.search(r"(?m)^f64 +0 +0 +2$", table)
+    assert re.findall(r"(\w+) may be a false capability", table) == ["f64"]
+
+
+def test_a_type_that_runs_though_undeclared_fails():
+    (case,) = conformance.cases(["order.*"], shard=(0, 100))
+    with pytest.raises(AssertionError, match="does not declare f64, yet it refused nothing"):
+        conformance.check(replace(case, needs=("f64",)), tack.device("interpreter", dtypes=SCALARS[:-1]))
+
+
+def test_denormals_may_be_flushed_only_where_that_is_declared():
+    device = altered_interpreter(flush_denormals=True)
+    device.target = replace(device.target, flushes_denormals=(tack.f32,))
+    assert check("ops.with_constants.f32", device) == "passed"
+    with pytest.raises(AssertionError, match=r"f64 of .*e-3\d\d.* gave"):
+        check("ops.with_constants.f64", device)
+
+
+class Cached:
+    """A backend whose hooks under test are its own, and the rest the interpreter's."""
+
+    TACK_API_VERSION = API_VERSION
+    tack_devices, tack_target = map(staticmethod, (interpreter.tack_devices, interpreter.tack_target))
+    tack_codegen, tack_launch = map(staticmethod, (interpreter.tack_codegen, interpreter.tack_launch))
+
+    def __init__(self, key):
+        self.key = key
+
+    @hookimpl
+    def tack_cache_target(self):
+        return self.key()
+
+    @hookimpl
+    def tack_compile(self, source):
+        return f"{source}# {os.getenv('CACHED_LEVEL', '2')}".encode()
+
+
+@pytest.mark.parametrize(
+    ("key", "complaint"),
+    [
+        (lambda: os.environ.get("CACHED_LEVEL"), None),
+        (lambda: "fixed", "tack_cache_target ignores the option CACHED_LEVEL=0 in the environment"),
+        (NUMBERS.__next__, "changes from run to run"),
+        (set, "must give JSON data"),
+    ],
+)
+def test_the_cache_target_is_checked(key, complaint):
+    name = f"cached{next(NUMBERS)}"
+    register_backend(name, Cached(key))
+    with pytest.raises(AssertionError, match=complaint) if complaint else contextlib.nullcontext():
+        check_cache_target(replace(interpreter.make_target(), backend=name))
 
 
 def test_a_pattern_that_matches_nothing_is_no_success():

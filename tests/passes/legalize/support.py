@@ -57,7 +57,7 @@ def check_use(use, device):
     kernel = kernel_of(use.code, len(rows), use.result if OPS[use.code].bind_meaning else None)
     with device:
         kernel(out, *rows)
-        assert list(use.faults(rows, out, may_flush=False))[:5] == []
+        assert list(use.faults(rows, out))[:5] == []
         return stage_text(kernel, out, *rows)
 
 

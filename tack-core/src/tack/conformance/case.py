@@ -88,7 +88,7 @@ class Case:
                 yield realized(trial.arguments(debug), tack.device("interpreter"))
 
     def capabilities(self) -> set[str]:
-        """Return all that a device must have for it. Every trial of a case uses the same types."""
+        """Return the types of its arguments, and what else it `needs`. Every trial of a case uses the same types."""
         typed = [leaf for leaf in leaves(self.trials[0].arguments(False)) if isinstance(leaf, np.ndarray | np.generic)]
         return {*self.needs, *(as_dtype(leaf.dtype).name for leaf in typed)}
 
@@ -97,10 +97,3 @@ def leaves(value: Any) -> list[Any]:
     """List what nested tuples and objects of device classes hold."""
     items = tuple(vars(value).values()) if is_device_object(value) else value
     return [leaf for item in items for leaf in leaves(item)] if isinstance(items, tuple) else [value]
-
-
-def declared_capabilities(target: Target) -> set[str]:
-    """Return the capabilities that a target claims."""
-    words = as_dtype("u32")
-    atomics = target.has("atomic_cas", words) or target.has("atomic", words, "add")
-    return {dtype.name for dtype in target.dtypes} | ({"atomics"} if atomics else set())

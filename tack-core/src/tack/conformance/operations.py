@@ -106,7 +106,7 @@ class _Batch(Trial):
         arrays = dict(zip(self._heights, outcome.arguments, strict=True))
         faults: list[str] = []
         for use, (out, row) in zip(self._uses, self._results, strict=True):
-            found = use.faults(use.rows(subject.debug), arrays[out][row], may_flush=subject.target.grid is not None)
+            found = use.faults(use.rows(subject.debug), arrays[out][row], subject.target.flushes_denormals)
             faults += itertools.islice(found, 3)
         if faults:
             raise AssertionError("\n".join(faults[:_MOST_FAULTS_SHOWN]))

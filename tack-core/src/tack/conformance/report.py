@@ -1,17 +1,18 @@
-"""Running the whole suite for a person: each failure as it happens, and then a table."""
+"""Running the whole suite for a person: each failure as it happens, and then the tables."""
 
 from __future__ import annotations
 
 import sys
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import tack
-from tack.conformance.case import Case, declared_capabilities
+from tack.conformance.capabilities import needed_by
+from tack.conformance.case import Case
 from tack.conformance.catalogue import cases
-from tack.conformance.runner import check
-from tack.ir import SCALARS
+from tack.conformance.runner import judge
+from tack.ir.target import CAPABILITIES
 from tack.plugin import Device
 
 _VERDICTS = ("passed", "refused", "failed")
@@ -20,36 +21,74 @@ _VERDICTS = ("passed", "refused", "failed")
 def main(device: Device | str, patterns: Sequence[str] = (), shard: tuple[int, int] = (0, 1)) -> int:
     """Run the `cases` on a device, in plain and in debug mode, and return 0 if all do what they should, else 1."""
     device = tack.device(device)
-    runs = [(case, debug) for case in cases(patterns, shard) for debug in case.modes]
-    if not runs:
+    chosen = cases(patterns, shard)
+    if not chosen:
         print(f"No case matches {' or '.join(patterns)}.")
         return 1
-    print(f"Checking {device} ({device.name}, {device.target}) with {len(runs)} kernels.", flush=True)
-    by_topic: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    by_capability: dict[str, Counter[str]] = {name: Counter() for name in (*map(str, SCALARS), "atomics")}
-    for number, (case, debug) in enumerate(runs):
-        _show_progress(f"{number + 1}/{len(runs)} {case.name}")
-        verdict = _verdict(case, device, debug)
-        by_topic[case.topic][verdict] += 1
-        for capability in case.capabilities():
-            by_capability[capability][verdict] += 1
+    print(f"Checking {device} ({device.name}, {device.target}) with {len(chosen)} cases.", flush=True)
+    tally = _Tally(device)
+    for number, case in enumerate(chosen):
+        _show_progress(f"{number + 1}/{len(chosen)} {case.name}")
+        tally.run(case)
     _show_progress("")
-    declared = declared_capabilities(device.target)
-    _print_table("topic", by_topic)
-    _print_table("capability", {k if k in declared else f"{k} (undeclared)": v for k, v in by_capability.items()})
-    totals = sum(by_topic.values(), Counter())
-    print(f"\n{device}: {', '.join(f'{totals[verdict]} {verdict}' for verdict in _VERDICTS)}")
-    return 1 if totals["failed"] else 0
+    print("\n".join(tally.lines()))
+    return 1 if tally.totals["failed"] else 0
 
 
-def _verdict(case: Case, device: Device, debug: bool) -> str:
-    try:
-        return check(case, device, debug)
-    except Exception as error:
-        _show_progress("")
-        text = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
-        print(f"FAILED {case.name}{' in debug mode' if debug else ''}\n{textwrap.indent(text, '    ')}", flush=True)
-        return "failed"
+class _Tally:
+    """Counts each run of a case by its topic and by the capabilities that it needs. A refusal counts for its cause."""
+
+    def __init__(self, device: Device) -> None:
+        self.totals: Counter[str] = Counter()
+        self._device = device
+        self._by_topic: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._by_capability: dict[str, Counter[str]] = {name: Counter() for name in CAPABILITIES}
+
+    def run(self, case: Case) -> None:
+        needs = needed_by(case)
+        for debug in case.modes:
+            try:
+                lacked = judge(case, self._device, debug)
+            except Exception as error:
+                _print_failure(case, debug, needs, error)
+                verdict, lacked = "failed", None
+            else:
+                verdict = "refused" if lacked else "passed"
+            capabilities = {lacked} if lacked else needs
+            for counts in (
+                self.totals,
+                self._by_topic[case.topic],
+                *map(self._by_capability.__getitem__, capabilities),
+            ):
+                counts[verdict] += 1
+
+    def lines(self) -> Iterator[str]:
+        declared = self._device.target.capabilities
+        yield from _table("topic", self._by_topic)
+        labels = {name: name if name in declared else f"{name} (undeclared)" for name in CAPABILITIES}
+        yield from _table("capability", {labels[name]: counts for name, counts in self._by_capability.items()})
+        yield ""
+        for name, counts in self._by_capability.items():
+            if name in declared and _mostly_failed(counts) and _mostly_passed(self.totals - counts):
+                share = f"{counts['failed']} of {counts['failed'] + counts['passed']}"
+                yield f"{name} may be a false capability: it is declared, but {share} runs that need it failed."
+        yield f"{self._device}: {', '.join(f'{self.totals[verdict]} {verdict}' for verdict in _VERDICTS)}"
+
+
+def _mostly_failed(counts: Counter[str]) -> bool:
+    return counts["failed"] > counts["passed"]
+
+
+def _mostly_passed(counts: Counter[str]) -> bool:
+    return counts["passed"] > counts["failed"]
+
+
+def _print_failure(case: Case, debug: bool, needs: set[str], error: Exception) -> None:
+    _show_progress("")
+    text = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
+    listed = ", ".join(name for name in CAPABILITIES if name in needs)
+    heading = f"FAILED {case.name}{' in debug mode' if debug else ''}{f' (needs {listed})' if listed else ''}"
+    print(f"{heading}\n{textwrap.indent(text, '    ')}", flush=True)
 
 
 def _show_progress(text: str) -> None:
@@ -57,7 +96,7 @@ def _show_progress(text: str) -> None:
         print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
 
-def _print_table(heading: str, rows: Mapping[str, Counter[str]]) -> None:
-    print(f"\n{heading:22}{''.join(f'{verdict:>9}' for verdict in _VERDICTS)}")
+def _table(heading: str, rows: Mapping[str, Counter[str]]) -> Iterator[str]:
+    yield f"\n{heading:30}{''.join(f'{verdict:>9}' for verdict in _VERDICTS)}"
     for name, counts in rows.items():
-        print(f"{name:22}{''.join(f'{counts[verdict]:9}' for verdict in _VERDICTS)}")
+        yield f"{name:30}{''.join(f'{counts[verdict]:9}' for verdict in _VERDICTS)}"

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 import tack
-from tack.conformance.case import Arguments, Case, Outcome, Subject, declared_capabilities
+from tack.conformance.capabilities import forbidden_types, refused_for
+from tack.conformance.case import Arguments, Case, Outcome, Subject, Trial
 from tack.conformance.stand_ins import Tensors, realized
 from tack.conformance.trials import observe
 from tack.ir import UnsupportedError
@@ -24,30 +25,41 @@ def check(case: Case, device: Device | str, debug: bool = False) -> Literal["pas
 
     If the case needs a capability that the device does not declare, it must be refused clearly instead.
     """
-    device = tack.device(device)
+    return "refused" if judge(case, tack.device(device), debug) else "passed"
+
+
+def judge(case: Case, device: Device, debug: bool) -> str | None:
+    """Do as `check` does, but return the capability for want of which the case was refused, or None if it passed."""
     trials = [trial for trial in case.trials if debug in trial.modes]
     if not trials:
         raise ValueError(f"{case.name} has no trial with debug={debug}")
-    calls_kernel, witness = trials[0].calls_kernel, _Witness()
-    kernel = case.kernel() if calls_kernel else case.function
-    call = functools.partial(_call, kernel, device)
-    with device, _debug_mode(debug), open_backend(device.type).observing("conformance", witness):
-        missing = case.capabilities() - declared_capabilities(device.target)
-        if missing and _is_refused(call(trials[0].arguments(debug)), missing, device.target.narrow):
-            return "refused"
-        subject = Subject(case.function, call, device.target, debug)
-        for trial in trials:
-            trial.run(subject)
-        if len(trials) > 1:
-            trials[1].run(subject._replace(call=functools.partial(_on_device_arrays, call, device)))
+    witness = _Witness()
+    try:
+        with device, _debug_mode(debug), open_backend(device.type).observing("conformance", witness):
+            _run(case, trials, device, debug)
+    except (UnsupportedError, UserWarning) as error:
+        if lacked := refused_for(error, device.target):
+            return lacked
+        raise
+    if forbidden := forbidden_types(case, device.target):
+        raise AssertionError(f"the device does not declare {' or '.join(sorted(forbidden))}, yet it refused nothing")
     # A script may use only kernels that were loaded before it.
-    if witness.devices - {device} or (calls_kernel and not witness.devices):
+    if witness.devices - {device} or (trials[0].calls_kernel and not witness.devices):
         raise AssertionError(f"{case.name} should have run on {device}, but ran on {witness.devices or 'another'}")
-    return "passed"
+    return None
+
+
+def _run(case: Case, trials: Sequence[Trial], device: Device, debug: bool) -> None:
+    call = functools.partial(_call, case.kernel() if trials[0].calls_kernel else case.function, device)
+    subject = Subject(case.function, call, device.target, debug)
+    for trial in trials:
+        trial.run(subject)
+    if len(trials) > 1:
+        trials[1].run(subject._replace(call=functools.partial(_on_device_arrays, call, device)))
 
 
 class _Witness:
-    """An observer that notes the devices for which a backend loads code."""
+    """An observer that notes the devices for which a backend loads code, and lets only the core refuse a kernel."""
 
     def __init__(self) -> None:
         self.devices: set[Device] = set()
@@ -59,6 +71,16 @@ class _Witness:
 
     # Without this, the runtime would keep to the slower calls that an observer of launches can see.
     tack_fast_call = tack_launch
+
+    @hookimpl(wrapper=True)
+    def tack_codegen(self) -> Generator[None, Any, Any]:
+        try:
+            return (yield)
+        except UnsupportedError as error:
+            complaint = "a false capability: the target declares all that this kernel needs, yet the backend refused it"
+            raise AssertionError(f"{complaint}: {error}") from error
+
+    tack_compile = tack_codegen
 
 
 @contextlib.contextmanager
@@ -72,26 +94,11 @@ def _debug_mode(debug: bool) -> Iterator[None]:
         tack.set_debug(before)
 
 
-def _is_refused(outcome: Outcome, missing: set[str], narrow: bool) -> bool:
-    """Tell whether a call was refused clearly. Only a narrow device may instead warn, or run it and get it right."""
-    error = outcome.error
-    text = (
-        error.message
-        if isinstance(error, UnsupportedError)
-        else str(error)
-        if narrow and type(error) is UserWarning
-        else ""
-    )
-    refused = any(name.rstrip("s") in text for name in missing)
-    if not refused and not (narrow and missing <= {"i64", "u64", "f64"}):
-        lacked = " or ".join(sorted(missing))
-        raise AssertionError(f"the device does not declare {lacked}, so an UnsupportedError should say so: {error!r}")
-    return refused
-
-
 def _call(kernel: Callable[..., Any], device: Device, arguments: Arguments) -> Outcome:
     real = realized(arguments, device)
     outcome = observe(kernel, real)
+    if outcome.error and refused_for(outcome.error, device.target):
+        raise outcome.error
     for argument, used in zip(arguments, real, strict=True):
         if isinstance(argument, Tensors):
             argument.view(np.ndarray)[...] = used.numpy()

@@ -87,8 +87,9 @@ class _Failure(_MadeTrial):
             _compare(subject, got, want, 0, "after the error")
 
 
+@dataclass(frozen=True)
 class _Script(Trial):
-    modes = BOTH_MODES
+    modes: tuple[bool, ...]
     calls_kernel = False
 
     def arguments(self, debug: bool) -> Arguments:
@@ -155,12 +156,12 @@ def case(
     return decorate
 
 
-def script(*needs: str) -> Callable[[Callable[[], None]], list[Case]]:
+def script(*needs: str, modes: tuple[bool, ...] = BOTH_MODES) -> Callable[[Callable[[], None]], list[Case]]:
     """Make a case of a plain function, which runs with the device as its default, and asserts for itself.
 
     It is for the host's API and the library. `needs` lists the types that it uses, and perhaps "atomics".
     """
-    return lambda function: [Case(_name(function), function, [_Script()], needs)]
+    return lambda function: [Case(_name(function), function, [_Script(modes)], needs)]
 
 
 def _name(function: Callable[..., Any]) -> str:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tack.conformance.operands import COUNT, operand_rows
 from tack.ir import OPS, DType, meaning_of
+
+Flushes: TypeAlias = Collection[DType]
 
 _EITHER_ZERO = ("min", "max", "minimum", "maximum")
 
@@ -47,8 +49,8 @@ class Use:
             return rows
         return [np.resize(row[defined], COUNT) for row in rows]
 
-    def faults(self, rows: Sequence[NDArray[Any]], results: NDArray[Any], may_flush: bool) -> Iterator[str]:
-        """Describe each result that is wrong for its column of operands."""
+    def faults(self, rows: Sequence[NDArray[Any]], results: NDArray[Any], flushes: Flushes = ()) -> Iterator[str]:
+        """Describe each result that is wrong for its column of operands, on a target that `flushes` some types."""
         meaning = meaning_of(self.code, self.result, {})
         assert meaning is not None
         columns = list(zip(*rows, strict=True))
@@ -56,17 +58,21 @@ class Use:
             expected = np.array([meaning(*column) for column in columns], self.result.numpy_dtype)
             bits = f"u{self.result.itemsize}"
             suspects = np.flatnonzero(results.view(bits) != expected.view(bits))
-            wrong = [place for place in suspects if not self._allows(columns[place], results[place], may_flush)]
+            wrong = [place for place in suspects if not self._allows(columns[place], results[place], flushes)]
         for place in wrong:
             operands = ", ".join(map(str, columns[place]))
             constant = f" (operand {self.constant[0]} is a constant)" if self.constant else ""
             yield f"{self} of {operands}{constant} gave {results[place]!s}, not {expected[place]!s}"
 
-    def _allows(self, operands: Sequence[Any], got: Any, may_flush: bool) -> bool:
-        readings = [(value, _flushed(value)) if may_flush else (value,) for value in operands]
+    def _allows(self, operands: Sequence[Any], got: Any, flushes: Flushes) -> bool:
+        may_flush = self.result in flushes
+        readings = [
+            (value, _flushed(value)) if dtype in flushes else (value,)
+            for value, dtype in zip(operands, self.operands, strict=True)
+        ]
         # A device that flushes may still pass a denormal operand through, as a select does. It then stands for zero.
-        passed_through = may_flush and self.result.is_float and any(abs(got) == abs(value) for value in operands)
-        if passed_through and got != 0 and _flushed(got) == 0 and self._allows(operands, _flushed(got), may_flush):
+        passed_through = may_flush and any(abs(got) == abs(value) for value in operands)
+        if passed_through and got != 0 and _flushed(got) == 0 and self._allows(operands, _flushed(got), flushes):
             return True
         for code in (self.code, "fma") if self.code == "muladd" else (self.code,):
             meaning = meaning_of(code, self.result, {})

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from tack.ir import OPS, SCALARS, Grid, Target, as_dtype, i64
+from tack.ir import FLOATS, OPS, SCALARS, Grid, Target, as_dtype, i64
 from tack.ir.ops.host import HOST_OPS
+from tack.ir.target import FEATURES
 
 #: The options for which each architecture stands.
 ARCHITECTURES: dict[str, dict[str, Any]] = {
@@ -43,13 +44,14 @@ def make_target(
     every_rewrite: bool = False,
     estimate_ulps: int = 2,
     flush_denormals: bool = False,
+    features: Iterable[str] = FEATURES,
     **limits: Any,
 ) -> Target:
     """Return the target for the options of `tack.device("interpreter", ...)`.
 
     With `expand`, it has only the ops that no expansion can replace. `without` lists rows that it lacks besides,
-    and `dtypes` the types that it has. With `grid` it runs groups of threads on memory of its own, as a GPU does, and
-    `limits` may set any field of `Grid`. `packed`, `promoted` and `narrow` set those fields of the target, and
+    and `dtypes` and `features` what it has. With `grid` it runs groups of threads on memory of its own, as a GPU does,
+    and `limits` may set any field of `Grid`. `packed`, `promoted` and `narrow` set those fields of the target, and
     `every_rewrite` forces all the others. Its estimates are off by up to `estimate_ulps`, and with `flush_denormals`
     its float arithmetic reads and gives a denormal as zero.
     """
@@ -75,5 +77,7 @@ def make_target(
         narrow_offsets=grid or i64 not in types,
         always_checks_bounds=not grid,
         options={"estimate_ulps": estimate_ulps, "flush_denormals": flush_denormals},
+        features=frozenset(features),
+        flushes_denormals=FLOATS if flush_denormals else (),
     )
     return target.with_every_rewrite() if every_rewrite else target

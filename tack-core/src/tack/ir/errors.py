@@ -55,9 +55,18 @@ class CompileError(Exception):
 
 
 class UnsupportedError(CompileError):
-    """A kernel needs a type or an operation that its device lacks."""
+    """A kernel needs a type or an operation that its device lacks.
+
+    Where the core refuses it for want of one of a target's `capabilities`, `capability` names that.
+    """
 
     __module__ = "tack"
+
+    def __init__(
+        self, message: str, location: Location | None = None, hint: str | None = None, capability: str | None = None
+    ) -> None:
+        super().__init__(message, location, hint)
+        self.capability = capability
 
 
 class VerificationError(Exception):

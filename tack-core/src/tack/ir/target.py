@@ -9,7 +9,23 @@ from typing import Any
 from tack.ir.grid import Grid
 from tack.ir.nodes import Op
 from tack.ir.table import OPS
-from tack.ir.types import FLOATS, SCALARS, DType
+from tack.ir.types import FLOATS, SCALARS, DType, u32, u64
+
+#: The parts of the language that a target may go without, and what each lets a kernel do. With none, kernels are
+#: elementwise: arithmetic and selection on elements whose addresses are linear in the parallel loop's indices.
+FEATURES = {
+    "reports": "print, or report an error while it runs",
+    "workgroups": "use shared arrays, barriers and block reductions",
+    "local_arrays": "keep a local array",
+    "reductions": "reduce a variable across a parallel loop",
+    "loops": "run a serial loop on the device",
+    "branches": "take a branch on the device",
+    "gathers": "reach an element whose index is not linear in the parallel loop's",
+}
+#: A grid that has `large_workgroups` allows groups of so many threads, with so many bytes of shared memory.
+LARGE_GROUP_SIZE, LARGE_SHARED_BYTES = 1024, 32768
+#: All that a target can declare.
+CAPABILITIES = (*map(str, SCALARS), *reversed(FEATURES), "large_workgroups", "atomics", "wide_atomics")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +41,7 @@ class Target:
     native: frozenset[str] = frozenset()
     #: Rows, spelt the same way, that count as missing even if `native` or the op table says otherwise.
     #: "add.zero", "sub.zero", "mul.zero" and "div.zero" stand for those ops on floats with a constant zero.
+    #: "fast_math" says that the compiler of a grid may regroup or fold float arithmetic, and cannot be told not to.
     faulty: frozenset[str] = frozenset()
     #: The types that kernels may use.
     dtypes: tuple[DType, ...] = SCALARS
@@ -44,12 +61,33 @@ class Target:
     always_checks_bounds: bool = False
     #: The backend's own settings, as JSON data. The core does not read them.
     options: Mapping[str, Any] = field(default_factory=dict)
+    #: Those of `FEATURES` that it has. The core refuses a kernel that needs another, so the backend never sees one.
+    #: A grid's own code has branches, loops and gathers, whatever the kernel.
+    features: frozenset[str] = frozenset(FEATURES)
+    #: The float types in whose arithmetic a denormal operand or result may count as zero.
+    flushes_denormals: tuple[DType, ...] = ()
+
+    def __post_init__(self) -> None:
+        if unknown := self.features - FEATURES.keys():
+            raise ValueError(f"{min(unknown)!r} is not one of the features: {', '.join(FEATURES)}")
 
     def __str__(self) -> str:
         return f"{self.backend}/{self.architecture}"
 
     def __repr__(self) -> str:
         return f"<Target {self}: {' '.join(map(str, self.dtypes))}>"
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        """Those of `CAPABILITIES` that the fields add up to. Conformance holds a device to exactly these."""
+        grid = self.grid
+        has_room = not grid or (grid.max_group_size >= LARGE_GROUP_SIZE and grid.shared_bytes >= LARGE_SHARED_BYTES)
+        derived = {
+            "large_workgroups": "workgroups" in self.features and has_room,
+            "atomics": self.has("atomic_cas", u32),
+            "wide_atomics": self.has("atomic_cas", u64) and u64 in self.dtypes,
+        }
+        return self.features.union(map(str, self.dtypes), filter(derived.get, derived))
 
     def has(self, code: str, dtype: DType | None = None, operator: str | None = None) -> bool:
         """Tell whether the backend implements an op on a type."""

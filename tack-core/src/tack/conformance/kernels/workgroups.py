@@ -83,7 +83,7 @@ def _reversed(x, out):
 
 
 @case(agrees(lambda d: (d.whole(d.dtype, 0, 50), d.out(d.dtype)), SIZES, _in_groups(256, _reversed)), dtypes=[u8, f32])
-def threads_exchange_through_shared_memory(x, out):
+def a_barrier_lets_threads_exchange_through_shared_memory(x, out):
     for i in range(len(x)):
         tile = tack.shared_like(x, 256)
         own = x[i]

@@ -41,6 +41,7 @@ def require_group(stage: ParallelStage, target: Target, size: int) -> Group:
             f"{target} runs groups of at most {grid.max_group_size} threads, not {size}",
             stage.location,
             f"pass workgroup={grid.max_group_size}, or less, to tack.kernel",
+            "large_workgroups",
         )
     arrays = stage.shared_arrays
     sizes = [shared_bytes(array.dtype, array.attrs["shape"][0]) for array in arrays]
@@ -50,6 +51,7 @@ def require_group(stage: ParallelStage, target: Target, size: int) -> Group:
             f"a group needs {needed} bytes of shared memory, but {target} has {grid.shared_bytes}",
             arrays[sizes.index(max(sizes))].loc if arrays else stage.location,
             "make the shared arrays or the workgroup smaller",
+            "large_workgroups",
         )
     return _group(stage, target, size, grid.shared_bytes - sum(sizes))
 

@@ -131,5 +131,6 @@ class ElementRewriter(Rewriter):
                 f"{self.target} has no {value.dtype}, so it cannot update one atomically in this way",
                 op.loc,
                 "use an array of 32-bit elements; of 64-bit updates, +=, &=, |= and ^= on integers work",
+                "wide_atomics",
             )
         storage.combine(offset, op.attrs["operator"], value)

@@ -1,15 +1,27 @@
-"""What a target without 64-bit integers refuses."""
+"""What a target without some features, or without 64-bit integers, refuses."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tack.analysis.features import features_used
 from tack.analysis.ranges import analyze_ranges
-from tack.ir import Function, Op, Rewriter, Target, UnsupportedError, i64, is_access, u32, u64
+from tack.ir import Function, Module, Op, Rewriter, Target, UnsupportedError, i64, is_access, u32, u64
 from tack.ir.signature import SMALL, ArrayArgument, Signature
+from tack.ir.target import FEATURES
 from tack.passes.legalize.steps import missing_type
 from tack.passes.narrowing import wholly_used
 from tack.passes.optimize import tidy
+
+
+def require_features(module: Module, target: Target) -> None:
+    """Raise UnsupportedError, naming the line, if a module uses a feature that the target does not declare."""
+    used = features_used(module)
+    # In this order, a `print` is refused as such, and not for the branches that it is made of.
+    for feature, purpose in FEATURES.items():
+        if feature in used and feature not in target.features:
+            message = f"{target} has no {feature}, so a kernel cannot {purpose}"
+            raise UnsupportedError(message, used[feature].loc, "use another device", feature)
 
 
 def require_small_arrays(main: Function, signature: Signature, target: Target) -> None:

@@ -10,6 +10,8 @@ from tack.ir.ops.host import HOST_OPS
 from tack.passes.legalize.atomics import swap_until_settled, updated
 from tack.passes.legalize.inlining import Inliner, lowered
 
+_ATOMICS_HINTS = {"atomics": "use another device", "wide_atomics": "use an array of 32-bit elements, or another device"}
+
 
 def legalize(function: Function, target: Target, departing: Collection[DType] = ()) -> Function:
     """Expand what a target does not implement. Raise UnsupportedError for what has no expansion.
@@ -72,6 +74,10 @@ class _Legalizer(Rewriter):
         return self.rewrite(op, args) or op
 
     def _expand(self, op: Op, args: Sequence[Op]) -> Op:
+        if op.code == "atomic_cas":
+            lacked = "wide_atomics" if op.dtype.bits == 64 and "atomics" in self._target.capabilities else "atomics"
+            message = f"{self._target} has no {lacked}, so it cannot update an element of {op.dtype} atomically"
+            raise UnsupportedError(message, self.builder.location, _ATOMICS_HINTS[lacked], lacked)
         expansion = self._expansion(op, tuple(arg.dtype for arg in args)) if OPS[op.code].overloads else None
         if expansion is None or expansion in self._expanding:
             on_type = f" on {args[0].dtype}" if args else ""

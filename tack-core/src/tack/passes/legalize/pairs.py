@@ -99,7 +99,8 @@ class _Splitter(Rewriter):
         if op.code in ("cast", "bitcast") and not (op.dtype.is_float or op.args[0].dtype.is_float):
             return self._converted(op, *pairs) if pairs else words.extended(builder, args[0])
         needing = "this use of f64" if op.code == "bitcast" else f"'{op.code}'"
-        raise UnsupportedError(f"{self._target} has no i64, which {needing} needs", op.loc, "use another device")
+        message = f"{self._target} has no i64, which {needing} needs"
+        raise UnsupportedError(message, op.loc, "use another device", "i64")
 
     def _converted(self, op: Op, pair: Pair) -> Op | Pair:
         if _is_wide(op):
