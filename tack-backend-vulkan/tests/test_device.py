@@ -82,8 +82,8 @@ def churn(out, rounds):
 )
 def test_long_loops_give_the_right_answer_or_an_error(device, rounds, is_past_limit):
     rounds, out = np.array(rounds, np.int32), np.zeros(len(rounds), np.uint32)
-    if is_past_limit and device.target.options["limits_loops"]:
-        with pytest.raises(RuntimeError, match=r"'churn' did not finish.*llvmpipe.*65,535 iterations"):
+    if is_past_limit and device.target.grid.loop_budget:
+        with pytest.raises(RuntimeError, match=r"'churn' did not finish.*lavapipe.*65,535 iterations"):
             churn(out, rounds)
         rounds //= 100
     churn(out, rounds)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tack.ir import Function, Op, Rewriter, u32, u64
+from tack.ir import Function, Op, Rewriter, u64
+from tack.passes.legalize.fast_math import hidden_zero
 
 
 def hide_from_folding(stage: Function) -> Function:
@@ -35,8 +36,4 @@ class _Hider(Rewriter):
         return self._hidden(value) if value and _may_negate(op) else value
 
     def _hidden(self, value: Op) -> Op:
-        builder = self.builder
-        # A grid has at least one group, and fewer than 2**31.
-        last_group = builder.binary("sub", builder.cast(builder.emit("group_count", axis=2), u32), 1)
-        zero = builder.cast(builder.binary("shr_unchecked", last_group, 31), value.dtype)
-        return builder.emit("add", value, zero)
+        return self.builder.emit("add", value, hidden_zero(self.builder, value.dtype))

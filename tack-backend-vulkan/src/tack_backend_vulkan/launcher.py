@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 import weakref
 from typing import Any
 
 import numpy as np
 
 from tack.emit import entry_symbol
-from tack.ir import i32
 from tack.plugin import Entry, Launcher, Parameter
 from tack_backend_vulkan.device import VulkanDevice
 from tack_backend_vulkan.driver import constants, structures
 from tack_backend_vulkan.driver.commands import GUARD, output_of
 from tack_backend_vulkan.images import ImageBindings
-from tack_backend_vulkan.loop_limit import CLEAR_WATCH, CUT_SHORT, loop_limit_error
 from tack_backend_vulkan.memory import locate
 from tack_backend_vulkan.spirv.interface import ADDRESS_BYTES, Note, layout_of, read_notes
 
@@ -29,10 +26,7 @@ def make_launcher(device: VulkanDevice, binary: bytes, entry: Entry) -> Launcher
     """Return a callable that queues an entry, on any thread."""
     GUARD.check()
     note = read_notes(binary)[entry_symbol(entry.name)]
-    if not note.watches_loops:
-        return _Pipeline(device, binary, note, entry.parameters).launch
-    pipeline = _Pipeline(device, binary, note, (*entry.parameters, Parameter(i32, is_array=True)))
-    return _WatchedLaunch(device, pipeline, entry.kernel)
+    return _Pipeline(device, binary, note, entry.parameters).launch
 
 
 class _Pipeline:
@@ -106,24 +100,3 @@ class _Pipeline:
             part = arguments[start : start + _MOST_UPDATE_BYTES]
             self._queue.logical.vk.CmdUpdateBuffer(self._queue.next_command(), buffer, offset + start, len(part), part)
         return self._spill.address.to_bytes(ADDRESS_BYTES, "little")
-
-
-class _WatchedLaunch:
-    """Waits for each launch, so that it is the call itself that raises if the driver cut a loop short."""
-
-    def __init__(self, device: VulkanDevice, pipeline: _Pipeline, kernel: str) -> None:
-        self._device = device
-        self._pipeline = pipeline
-        self._kernel = kernel
-        self._lock = threading.Lock()
-        self._watch = device.allocate(4 * len(CLEAR_WATCH))
-
-    def __call__(self, *arguments: Any) -> None:
-        GUARD.check()
-        words = np.array(CLEAR_WATCH, np.int32)
-        with self._lock:
-            self._device.upload(self._watch, 0, words.view(np.uint8))
-            self._pipeline.launch(*arguments, self._watch.address)
-            self._device.download(self._watch, 0, words.view(np.uint8))
-        if words[CUT_SHORT]:
-            raise loop_limit_error(self._kernel, self._device.driver)

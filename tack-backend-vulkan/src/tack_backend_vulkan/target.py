@@ -73,7 +73,7 @@ class Traits:
     faulty: frozenset[str] = frozenset(_INEXACT_DIVISION | _SIGNED_REMAINDERS | _FOLDED_ZEROS)
     #: Whether a sub-group is always its stated number of consecutive threads.
     has_fixed_subgroups: bool = False
-    limits_loops: bool = False
+    loop_budget: int | None = None
     misfolds_integers: bool = False
 
 
@@ -97,9 +97,8 @@ def traits_of(driver_id: int, release: str) -> Traits:
         return Traits()
     match = re.search(r"Mesa (\d+)\.(\d+)", release)
     is_recent = match and (int(match[1]), int(match[2])) >= _MESA_WITHOUT_LOOP_LIMIT
-    return Traits(
-        "lavapipe", _LAVAPIPE_ROWS, frozenset(_FOLDED_ZEROS), has_fixed_subgroups=True, limits_loops=not is_recent
-    )
+    budget = None if is_recent else 65_535
+    return Traits("lavapipe", _LAVAPIPE_ROWS, frozenset(_FOLDED_ZEROS), has_fixed_subgroups=True, loop_budget=budget)
 
 
 @dataclass(frozen=True)
@@ -160,6 +159,7 @@ def make_target(hardware: Hardware, options: Options) -> Target:
         shared_bytes=hardware.shared_bytes,
         subgroup_size=hardware.subgroup_size if shuffles else 1,
         resident_threads=hardware.resident_threads,
+        loop_budget=traits.loop_budget,
     )
     target = Target(
         "vulkan",
@@ -172,10 +172,10 @@ def make_target(hardware: Hardware, options: Options) -> Target:
         narrow=options.narrow,
         grid=grid,
         narrow_offsets=True,
+        flushes_denormals=FLOATS,
         options={
             "features": sorted(features),
             "push_bytes": hardware.push_bytes,
-            "limits_loops": traits.limits_loops,
             "misfolds_integers": traits.misfolds_integers,
         },
     )

@@ -9,7 +9,6 @@ from tack.ir import FLOATS, ArrayType, Function, Module, Op, Region, Target, boo
 from tack.ir.ops.memory import IMAGE
 from tack.plugin import Parameter
 from tack_backend_vulkan.hidden_zeros import hide_from_folding
-from tack_backend_vulkan.loop_limit import with_loop_watch
 from tack_backend_vulkan.spirv.accesses import SUBGROUP_SCOPE, WORKGROUP_SCOPE, Memory
 from tack_backend_vulkan.spirv.arithmetic import convert, write_scalar_op
 from tack_backend_vulkan.spirv.declarations import Body, Declarations
@@ -37,10 +36,9 @@ class _StageWriter:
     def __init__(self, module: Declarations, stage: Function, target: Target) -> None:
         self._module = module
         self._target = target
-        stage = hide_from_folding(stage) if target.options["misfolds_integers"] else stage
-        self._stage = with_loop_watch(stage) if target.options["limits_loops"] else stage
+        self._stage = stage = hide_from_folding(stage) if target.options["misfolds_integers"] else stage
         images = tuple(place for place, param in enumerate(stage.params) if param.type == IMAGE)
-        self._note = Note(entry_symbol(stage.name), images, watches_loops=self._stage is not stage)
+        self._note = Note(entry_symbol(stage.name), images)
         self._body = Body(module)
         self._memory = Memory(self._body, i64 in target.dtypes, _shared_with_group(stage))
         self._values: dict[Op, str] = {}

@@ -33,11 +33,9 @@ class Note(NamedTuple):
     symbol: str
     #: The places of the images among the parameters.
     images: tuple[int, ...]
-    #: Whether it takes one more array, through which it reports that the driver cut a loop short.
-    watches_loops: bool
 
     def __str__(self) -> str:
-        return f"{self.symbol} watches_loops={self.watches_loops:d} images={','.join(map(str, self.images))}"
+        return f"{self.symbol} images={','.join(map(str, self.images))}"
 
 
 def read_notes(binary: bytes) -> dict[str, Note]:
@@ -47,7 +45,7 @@ def read_notes(binary: bytes) -> dict[str, Note]:
         length, opcode = divmod(words[place], 1 << 16)
         if opcode == OPCODES["OpString"]:
             text = words[place + 2 : place + length].tobytes().rstrip(b"\0").decode()
-            symbol, watches, images = (field.rpartition("=")[2] for field in text.split())
-            notes[symbol] = Note(symbol, tuple(map(int, filter(None, images.split(",")))), watches == "1")
+            symbol, images = (field.rpartition("=")[2] for field in text.split())
+            notes[symbol] = Note(symbol, tuple(map(int, filter(None, images.split(",")))))
         place += length
     return notes

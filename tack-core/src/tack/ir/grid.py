@@ -23,3 +23,5 @@ class Grid:
     subgroup_size: int = 1
     #: About how many threads the device runs at once. It sizes the grids of stages that loop over their work.
     resident_threads: int = 1 << 18
+    #: For a driver that silently stops a thread's loops after so many iterations in all. A call then raises instead.
+    loop_budget: int | None = None

@@ -142,7 +142,7 @@ class _Verifier:
             if "entry" in op.attrs:
                 self._launch(op, module)
         elif op.code == "check":
-            expect(self._function is module.check, "belongs in the check function")
+            expect(on_host, "belongs in the check function or in main")
         elif self._target and (not on_host or self._target.runs_main):
             expect(self._target.implements(op), f"is not implemented by {self._target}")
 

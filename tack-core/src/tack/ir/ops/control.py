@@ -120,7 +120,7 @@ declare(
     "check",
     """Unless the first operand is true, have the call raise the built-in exception named `error`.
 
-    Its message is `text`, formatted with the other operands. In a module, only the `check` function holds these.
+    Its message is `text`, formatted with the other operands. In a module, no stage holds these.
     """,
     takes(boolean, then_scalars=True),
     Effect.WRITES,

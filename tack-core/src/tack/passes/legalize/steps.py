@@ -7,12 +7,14 @@ from dataclasses import replace
 
 from tack.ir import DType, Function, Location, Module, Op, Target, UnsupportedError, f64, i64, u64
 from tack.ir.signature import Signature
+from tack.ir.target import FEATURES
 from tack.passes.legalize.ops import legalize
 from tack.passes.optimize import tidy
 
 
 def require_fit(module: Module, signature: Signature, target: Target) -> None:
-    """Raise UnsupportedError if a target without 64-bit integers cannot run a module that is not yet on a grid."""
+    """Raise UnsupportedError if a module that is not yet on a grid needs features or 64 bits that a target lacks."""
+    _require_features(module, target)
     if i64 not in target.dtypes:
         from tack.passes.legalize import limits
 
@@ -38,7 +40,30 @@ def legalize_module(module: Module, target: Target) -> tuple[Module, list[tuple[
         module = replace(module, stages=tuple(map(doubles.demote, module.stages)))
     stages = tuple(_finish(_without_integer_types(stage, target), target) for stage in module.stages)
     main, check = (_finish(each, target) if target.runs_main else tidy(each) for each in (module.main, module.check))
-    return Module(module.name, stages, main, check), warnings
+    module = Module(module.name, stages, main, check)
+    if not target.grid:
+        _require_features(module, target)  # Expansions bring loops and branches of their own.
+    return _against_the_driver(module, target), warnings
+
+
+def _against_the_driver(module: Module, target: Target) -> Module:
+    """Add what no compiler may see through. No pass may simplify afterwards."""
+    if "fast_math" in target.faulty:
+        from tack.passes.legalize.fast_math import pin_floats
+
+        module = replace(module, stages=tuple(map(pin_floats, module.stages)))
+    if target.grid and target.grid.loop_budget:
+        from tack.passes.legalize.loop_watch import watch_loops
+
+        module = watch_loops(module, target)
+    return module
+
+
+def _require_features(module: Module, target: Target) -> None:
+    if target.features != FEATURES.keys():
+        from tack.passes.legalize import limits
+
+        limits.require_features(module, target)
 
 
 def _changes_types(target: Target) -> bool:
@@ -85,4 +110,4 @@ def missing_type(target: Target, dtype: DType, location: Location | None) -> Uns
     hint = f"use another device, or only these types: {', '.join(map(str, target.dtypes))}"
     if dtype.bits == 64 and not target.narrow:
         hint += "; or open the device with narrow=True, if its backend offers that"
-    return UnsupportedError(f"{target} has no {dtype}", location, hint)
+    return UnsupportedError(f"{target} has no {dtype}", location, hint, dtype.name)
