@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tack
+from tack.frontend.intrinsics import add_in_any_order
 
 
 def elementwise(a):
@@ -121,3 +122,18 @@ def test_serial_loops_keep_their_meaning(agrees, forced_lanes, function):
     report = str(tack.inspect(agrees(function, (a,)), a, mode="report"))
     vectorized = any("for j in" in line and "vectorized" in line for line in report.splitlines())
     assert vectorized == (function in INDEPENDENT)
+
+
+def test_a_sum_in_any_order_runs_in_lanes_and_stays_accurate():
+    @tack.kernel
+    def row_sums(x, out):
+        for i in range(len(x)):
+            total = tack.f32(0)
+            for j in range(x.shape[1]):
+                total = add_in_any_order(total, x[i, j])
+            out[i] = total
+
+    x, out = np.full((2, 1_000_003), 0.1, np.float32), np.empty(2, np.float32)
+    with tack.device("cpu"):
+        row_sums(x, out)
+    np.testing.assert_allclose(out, x.sum(axis=1, dtype=np.float64), rtol=1e-6)

@@ -28,6 +28,7 @@ from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
 from tack_backend_cpu.planning.selects import flatten_branches
 from tack_backend_cpu.planning.short_integers import shorten
 from tack_backend_cpu.planning.structure import LANES, free_values, rebuilt
+from tack_backend_cpu.planning.totals import has_unordered_sum
 
 # Each plan's cost is weighed for what the model does not see, against lanes along the last axis.
 _SCALAR = 0.85  #: It is quicker to compile.
@@ -75,6 +76,8 @@ def _plans(machine: Machine, loop: Op) -> Iterator[_Plan]:
         _Plan(in_one_lane(machine, scalar), (), scalar_loop, row_ops), _INNER_LANES if has_lanes else _SCALAR
     )
     if "workgroup" in loop.attrs or not machine.vectors:
+        return
+    if any(op.code == LANES and has_unordered_sum(op.regions[0]) for op in scalar.walk()):
         return
     plain = _along_last_axis(machine, loop)
     yield plain

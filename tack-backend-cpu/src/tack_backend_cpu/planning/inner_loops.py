@@ -20,7 +20,7 @@ from tack_backend_cpu.planning.structure import (
     rebuilt,
     written_arrays,
 )
-from tack_backend_cpu.planning.totals import with_reductions
+from tack_backend_cpu.planning.totals import has_unordered_sum, with_reductions
 
 #: Lanes must promise this much, since the loop may turn out to be short.
 _LEAST_GAIN = 1.3
@@ -45,7 +45,8 @@ def _vectorized(machine: Machine, op: Op) -> Op:
     if any(jump.code == "break" for jump in own_jumps(body)):
         return scalar
     cost, schedule = in_lanes(machine, body, op.args[0])
-    if cost * _LEAST_GAIN > in_one_lane(machine, scalar.regions[0]).cost or not _is_independent(body, schedule.width):
+    gains = cost * _LEAST_GAIN <= in_one_lane(machine, scalar.regions[0]).cost
+    if not (gains or (has_unordered_sum(body) and schedule.width > 1)) or not _is_independent(body, schedule.width):
         return scalar
     return Op(LANES, op.args, {"schedule": schedule}, (body,), None, op.loc)
 

@@ -53,8 +53,14 @@ def _operator(read: Op, assignment: Op, region: Region, users: dict[Op, list[Op]
     if not closed or assignment not in region.ops or assignment.args[1] not in steps or len(operators) != 1:
         return None
     (operator,) = operators
-    # Python rounds a float sum or product in order, and so must we.
-    return None if read.dtype.is_float and operator in ("add", "mul") else operator
+    # Python rounds a float sum or product in order, and so must we, unless the sum waives that.
+    is_ordered = any(op.code in ("add", "sub", "mul") and not op.attrs.get("unordered") for op in steps)
+    return None if read.dtype.is_float and is_ordered else operator
+
+
+def has_unordered_sum(body: Region) -> bool:
+    """Tell whether a loop's own ops add in any order. Such a loop goes in lanes, whose totals are more accurate."""
+    return any(op.attrs.get("unordered") for op in body.ops)
 
 
 def _is_temporary(assignment: Op, users: dict[Op, list[Op]]) -> bool:

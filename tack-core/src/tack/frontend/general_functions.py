@@ -100,6 +100,12 @@ def _ensure(cx: Context, condition: Value, message: Value) -> Value:
     return NONE
 
 
+@implements(intrinsics.add_in_any_order)
+def _add_in_any_order(cx: Context, total: Value, term: Value) -> Value:
+    dtype = common_kind(cx, total, term).dtype
+    return Scalar(cx.emit("add", convert(cx, total, dtype), convert(cx, term, dtype), unordered=True))
+
+
 def _extreme(cx: Context, pairwise: Callable[..., object], items: Value) -> Value:
     if is_number(items) and isinstance(pairwise, np.ufunc):
         return items

@@ -110,6 +110,11 @@ def ensure(condition: Any, message: str) -> None:
         raise ValueError(message)
 
 
+def add_in_any_order(total: Any, term: Any) -> Any:
+    """Add a term to a loop's total, and let the compiler group that loop's terms as it likes. For Tack's own use."""
+    return total + term
+
+
 def dtype_of(value: Any) -> DType:
     """Return the type of a scalar. In a kernel this is a constant, so generic code can branch on it for free."""
     return as_dtype(np.result_type(value))

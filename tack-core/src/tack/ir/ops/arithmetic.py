@@ -1,7 +1,8 @@
 """Constants, conversions, comparisons and arithmetic.
 
 Integer results wrap. `add`, `sub`, `mul`, `neg` and `cast` may carry `exact=True`: a proof that, wherever the op
-really runs, it does not.
+really runs, it does not. An `add` of floats may carry `unordered=True`: the loop whose total it extends may group its
+terms in any way.
 """
 
 from __future__ import annotations
