@@ -17,7 +17,7 @@ def _entry_point(entry):
     threads, symbol, parameters = _HEADER.search(entry).groups()
     types = [parameter.strip().rpartition(" ")[0] for parameter in parameters.split(",") if parameter]
     arguments = ", ".join(f"*({type_name}*)arguments[{place}]" for place, type_name in enumerate(types))
-    cooperates = int("__syncthreads" in entry or "__shfl" in entry)
+    cooperates = int(any(name in entry for name in ("__syncthreads", "__shfl", "tack_shuffle")))
     return f"""
 static void call_{symbol}(void** arguments) {{ {symbol}({arguments}); }}
 static const signed char kinds_{symbol}[] = {{{", ".join([*map(_kind, types), "0"])}}};
