@@ -117,6 +117,14 @@ class Device(ABC):
         """Wrap memory that someone else allocated. `owner` must stay alive until queued work has finished with it."""
         raise TypeError(f"a {self.type} device cannot use memory that another library allocated")
 
+    def export_handle(self, buffer: Buffer) -> int | None:
+        """Return the driver's object that holds a buffer from its first byte, if DLPack names memory so here."""
+        return None
+
+    def adopt_handle(self, handle: int, owner: object) -> Buffer | None:
+        """Wrap all of such an object of another library's, as `adopt` would. Return None if DLPack gives addresses."""
+        return None
+
     @property
     def stream(self) -> int | None:
         """The queue as a stream number of the DLPack protocol, if it has one."""

@@ -266,7 +266,11 @@ class Array:
             raise BufferError(f"an array on {self.device} cannot be shared with DLPack's device {dl_device}")
         view = operations.duplicate(self._view) if copy else self._view
         _hand_over(view, stream)
-        return dlpack.export_array(view.layout, view.address, view.writable, view.buffer, own_device, max_version)
+        handle = self.device.export_handle(view.buffer)
+        place = None if handle is None else (handle, view.offset)
+        return dlpack.export_array(
+            view.layout, view.address, view.writable, view.buffer, own_device, max_version, place
+        )
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -326,6 +330,7 @@ def _hand_over(view: View, stream: int | None) -> None:
     """Let another library use a view from its stream, which is the default one if None."""
     device = view.device
     if device.stream is None:
+        view.buffer.used_elsewhere = True
         device.synchronize()
         return
     stream = dlpack.default_stream(device.dlpack_type) if stream is None else stream

@@ -61,6 +61,8 @@ class Imported(NamedTuple):
     layout: Layout
     writable: bool
     capsule: object
+    #: The part of `address` that the tensor gave as an offset. On some devices the rest is a handle, and no address.
+    offset: int
 
 
 def default_stream(device_type: int | None) -> int:
@@ -81,7 +83,7 @@ def import_array(producer: Any, stream: int | None) -> Imported:
     axes = range(tensor.rank)
     strides = tuple(tensor.steps[axis] * dtype.itemsize for axis in axes) if tensor.steps else None
     layout = layout_of(dtype, tuple(tensor.shape[axis] for axis in axes), strides)
-    return Imported((tensor.data or 0) + tensor.byte_offset, layout, writable, capsule)
+    return Imported((tensor.data or 0) + tensor.byte_offset, layout, writable, capsule, tensor.byte_offset)
 
 
 def export_array(
@@ -91,8 +93,9 @@ def export_array(
     owner: object,
     device: tuple[int, int],
     max_version: tuple[int, int] | None,
+    place: tuple[int, int] | None = None,
 ) -> Any:
-    """Return a capsule that keeps the owner alive.
+    """Return a capsule that keeps the owner alive. `place` is a handle and an offset, to give instead of the address.
 
     NumPy builds it without reading an element, and only its device is changed. So its deleter is C code, which a
     consumer may call from any thread, even while Python shuts down.
@@ -101,8 +104,10 @@ def export_array(
     capsule = numpy_over(layout, address, writable, owner).__dlpack__(**options)
     tensor, _ = _open(capsule)
     tensor.device_type, tensor.device_index = device
+    if place:
+        tensor.data, tensor.byte_offset = place
     if not layout.size:
-        tensor.data = None
+        tensor.data, tensor.byte_offset = None, 0
     return capsule
 
 

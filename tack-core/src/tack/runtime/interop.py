@@ -60,16 +60,20 @@ def share(array: Any) -> NDArray[Any] | View:
         _check_tensor(array)
     device_type, index = map(int, array.__dlpack_device__())
     if device_type in dlpack.HOST_MEMORY:
-        address, layout, writable, capsule = dlpack.import_array(array, None)
+        address, layout, writable, capsule, _ = dlpack.import_array(array, None)
         return numpy_over(layout, address, writable, capsule)
     device = _device_at(device_type, index)
-    address, layout, writable, capsule = dlpack.import_array(array, device.stream)
+    address, layout, writable, capsule, offset = dlpack.import_array(array, device.stream)
+    if layout.size and (whole := device.adopt_handle(address - offset, capsule)):
+        if not 0 <= offset + layout.low <= whole.size - layout.span or offset % layout.dtype.itemsize:
+            raise ValueError("the array's elements do not lie, aligned, inside the buffer that it names")
+        return View(device, whole, offset, layout, writable, _peer_of(array))
     return adopt(device, address, layout, capsule, writable, _peer_of(array))
 
 
-def _peer_of(array: object) -> Peer:
+def _peer_of(array: Any) -> Peer:
     if is_a(array, "torch", "Tensor"):
-        return _torch_stream
+        return _torch_queue if getattr(array, "is_mps", False) else _torch_stream
     return _cupy_stream if is_a(array, "cupy", "ndarray") else unknown_peer
 
 
@@ -153,6 +157,11 @@ def _torch_stream_reader() -> Callable[[int], int]:
 
 def _torch_stream(device: Device) -> int:
     return _torch_stream_reader()(device.index) or dlpack.default_stream(device.dlpack_type)
+
+
+def _torch_queue(device: Device) -> None:
+    """On a Mac, PyTorch's queue is no stream that another can follow, so each side finishes before the other starts."""
+    sys.modules["torch"].mps.synchronize()
 
 
 def _from_cupy(array: Any) -> View:
