@@ -18,7 +18,6 @@ from tack.ir import (
     Block,
     Builder,
     CellType,
-    CompileError,
     DType,
     Effect,
     Function,
@@ -37,7 +36,20 @@ from tack.ir import (
 
 def split_stages(function: Function) -> tuple[tuple[Function, ...], Function]:
     """Return the stages of a function whose addresses have been computed, and its `main`."""
-    return _Splitter(function).run()
+    return _Splitter(_with_lasting_arrays(function)).run()
+
+
+def _with_lasting_arrays(function: Function) -> Function:
+    """Move the local arrays of serial code to scratch memory, if a parallel loop could cut that code in two."""
+    arrays = [op for op in function.body.ops if op.code == "allocate"]
+    if not arrays or not any(op.code == "parallel" for op in function.walk()):
+        return function
+    rewriter = Rewriter(Builder(function.params))
+    for array in arrays:
+        (length,) = array.attrs["shape"]
+        rewriter.values[array] = rewriter.builder.emit("scratch", type=ArrayType(array.dtype), size=length)
+    rewriter.inline([op for op in function.body.ops if op not in arrays])
+    return replace(function, body=rewriter.builder.block.freeze())
 
 
 @dataclass(eq=False)
@@ -77,7 +89,6 @@ class _Splitter:
         self._held: dict[Op, Op] = {}
         #: For a value that the host lacks, a stage that has it and is sure to have run.
         self._made_by: ChainMap[Op, _Stage] = ChainMap()
-        self._owners: dict[Op, _Stage] = {}
         #: The values in each type's scratch array. Its size is not known until the end, so a stand-in takes its place.
         self._scratch: dict[DType, tuple[Op, list[Op]]] = {}
 
@@ -119,7 +130,9 @@ class _Splitter:
             elif op.code == "get":
                 self._held[op] = self._read(op.args[0])
             elif op.code == "allocate":
-                continue  # It goes into the stage that uses it.
+                continue  # It goes into the only stage.
+            elif op.code == "scratch":
+                self._on_host[op] = self._main.emit("scratch", type=op.type, **op.attrs)
             elif not is_pure(op):
                 self._device_op(op)
             elif all(arg in self._on_host for arg in args):
@@ -234,7 +247,7 @@ class _Splitter:
                 computed.add(value)
             elif value in self._on_host and (value in self._fetched or not is_pure(value)):
                 values[value] = self._parameter(stage, self._on_host[value], value)
-            elif is_pure(value) or self._claims(stage, value):
+            elif is_pure(value) or value.code == "allocate":
                 computed.add(value)
                 pending += value.args
             else:
@@ -246,16 +259,6 @@ class _Splitter:
                 values[value] = values[self._resolved(value)]
             else:
                 stage.code.inline([value])
-
-    def _claims(self, stage: _Stage, value: Op) -> bool:
-        """Tell whether a value is a local array, which then belongs to this stage."""
-        if value.code == "allocate" and self._owners.setdefault(value, stage) is not stage:
-            raise CompileError(
-                f"the local array '{value.attrs['name']}' cannot keep its contents across a parallel loop",
-                self._main.location,
-                "pass an array argument instead",
-            )
-        return value.code == "allocate"
 
     def _parameter(self, stage: _Stage, hosted: Op, value: Op) -> Op:
         if hosted not in stage.parameters:

@@ -61,6 +61,25 @@ def functions_have_local_arrays(x, out):
         out[i] = count_bits(x[i], x[i] % 20)
 
 
+def _recent_sums(x, out):
+    recent = [0, 0, 0]
+    for step in range(4):
+        recent[step % 3] += int(x[step:].sum()) % 100
+        out += recent[(step + 1) % 3]
+
+
+@case(agrees(lambda d: (d.whole(), d.out()), reference=_recent_sums))
+def local_arrays_of_serial_code_outlast_parallel_loops(x, out):
+    recent = tack.local_array(u8, 3)
+    for step in tack.serial(4):
+        if step < 3:
+            recent[step] = 0
+        recent[step % 3] += x[step:].sum() % 100
+        oldest = recent[(step + 1) % 3] if step > 1 else u8(0)
+        for i in tack.parallel(len(out)):
+            out[i] += oldest
+
+
 def _places(out):
     out[:, 0], out[:, 1] = np.arange(len(out)), len(out)
 
