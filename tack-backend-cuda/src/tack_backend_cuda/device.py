@@ -16,6 +16,7 @@ from tack_backend_cuda.images import CudaImage
 from tack_backend_cuda.target import make_target
 
 _DLPACK_CUDA = 2
+_LANES_OF_MULTIPROCESSOR = 128
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 
 
@@ -33,6 +34,7 @@ class CudaDevice(PooledDevice[Buffer]):
     """One GPU."""
 
     dlpack_type = _DLPACK_CUDA
+    is_gpu = True
 
     def __init__(self, index: int) -> None:
         self._handle = checked(cuda.cuDeviceGet(index))
@@ -41,6 +43,11 @@ class CudaDevice(PooledDevice[Buffer]):
         threads = self._attribute("MULTIPROCESSOR_COUNT") * self._attribute("MAX_THREADS_PER_MULTIPROCESSOR")
         memory = checked(cuda.cuDeviceTotalMem(self._handle))
         super().__init__(index, name, make_target(capability, threads), GUARD, memory)
+        self.unified_memory = bool(self._attribute("INTEGRATED"))
+        self.estimate_speeds(
+            self._attribute("MULTIPROCESSOR_COUNT") * _LANES_OF_MULTIPROCESSOR,
+            *map(self._attribute, ("CLOCK_RATE", "GLOBAL_MEMORY_BUS_WIDTH", "MEMORY_CLOCK_RATE")),
+        )
         self._allocates_in_order = bool(self._attribute("MEMORY_POOLS_SUPPORTED"))
         self.context = Context(self._handle)
         self._copier = Copier(CudaCopies(), self.context)

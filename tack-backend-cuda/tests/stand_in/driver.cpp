@@ -64,6 +64,8 @@ Result cuDeviceGetAttribute(int* value, int attribute, int device) {
     enum { MULTIPROCESSORS = 16, THREADS_OF_EACH = 39, MAJOR = 75, MINOR = 76, MEMORY_POOLS = 115 };
     enum { TEXTURE_WIDTH = 24, TEXTURE_DEPTH = 26 };
     if (TEXTURE_WIDTH <= attribute && attribute <= TEXTURE_DEPTH) return *value = 16384, SUCCESS;
+    enum { CLOCK = 13, INTEGRATED = 18, MEMORY_CLOCK = 36, BUS_WIDTH = 37 };
+    for (int unknown : {CLOCK, INTEGRATED, MEMORY_CLOCK, BUS_WIDTH}) if (attribute == unknown) return *value = 0, SUCCESS;
     const std::map<int, int> known = {
         {MULTIPROCESSORS, 2}, {THREADS_OF_EACH, 2048}, {MAJOR, 9}, {MINOR, 0}, {MEMORY_POOLS, device == 0}};
     REQUIRE(known.count(attribute), INVALID_VALUE);

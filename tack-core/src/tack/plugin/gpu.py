@@ -38,12 +38,18 @@ class PooledDevice(Device, Generic[Block]):
         self, index: int, name: str, target: Target, guard: ForkGuard, memory: int, largest: int | None = None
     ) -> None:
         super().__init__(index, name, target)
-        self._memory = memory
+        self.memory_bytes = self._memory = memory
         self._largest = min(largest or memory, memory)
         self.pool = Pool(
             self._create_within_limit, self.destroy_block, self.wait_idle, int(memory * _POOL_SHARE), guard
         )
         self._loaded: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
+
+    def estimate_speeds(self, lanes: int, kilohertz: int, bus_bits: int, memory_kilohertz: int) -> None:
+        """Set the first guesses at its speeds from its driver's figures, any of which may be 0 for unknown."""
+        self.operations_per_second = lanes * kilohertz * 1e3 or self.operations_per_second
+        # Memory moves data on both edges of its clock.
+        self.memory_bytes_per_second = bus_bits / 8 * 2 * memory_kilohertz * 1e3 or self.memory_bytes_per_second
 
     @abstractmethod
     def create_block(self, size: int) -> Block:

@@ -28,7 +28,7 @@ class Pool(Generic[Block]):
     A device has one queue, so a block can be handed out again at once: its new uses queue up behind its old ones.
     `create` allocates a block or raises MemoryError, `destroy` frees one once queued work is done with it, and `wait`
     waits until the device is idle. With `TACK_POOL=off` nothing is kept or padded, which lets a memory checker see
-    every overrun.
+    every overrun. A block that its backend marks `used_elsewhere` is never handed out again.
     """
 
     def __init__(
@@ -94,7 +94,7 @@ class Pool(Generic[Block]):
         self._lent.discard(block)
         if used_elsewhere:
             self._wait()
-        if block.size > self._limit:
+        if block.size > self._limit or block.used_elsewhere:
             self._destroy(block)
             return
         if self._kept_bytes + block.size > self._limit:
