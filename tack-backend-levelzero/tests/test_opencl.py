@@ -11,6 +11,7 @@ import pytest
 import tack
 from tack.plugin import Entry
 from tack_backend_levelzero import opencl
+from tack_backend_levelzero.abilities import Abilities
 from tack_backend_levelzero.opencl.target import build_options, make_target
 
 
@@ -24,10 +25,10 @@ def source_for(target, dtype):
     return tack.inspect(count, np.zeros(9, np.int32), np.zeros(9, dtype), target=target)
 
 
-def modest_target(exact_division=True):
-    return make_target(
-        extensions=(), exact_division=exact_division, group_size=64, shared_bytes=32768, resident_threads=4096
-    )
+def modest_target(exact_division=True, takes_ptx=False):
+    limits = {"group_size": 64, "shared_bytes": 32768, "resident_threads": 4096}
+    abilities = Abilities(has_f64=False, has_long_atomics=False, exact_division=exact_division, **limits)
+    return make_target(abilities, takes_ptx=takes_ptx)
 
 
 @pytest.mark.quick
@@ -45,15 +46,22 @@ def test_what_a_device_lacks_is_refused():
             source_for(modest_target(), dtype)
 
 
+@tack.kernel
+def scaled_root(x):
+    for i in range(len(x)):
+        x[i] = np.sqrt(x[i]) / x[i]
+
+
 def test_inexact_division_is_never_used():
     assert "-cl-fp32-correctly-rounded-divide-sqrt" in build_options(modest_target())
     inexact = modest_target(exact_division=False)
     assert not inexact.has("div", tack.f32) and not inexact.has("sqrt", tack.f32)
+    source = tack.inspect(scaled_root, np.ones(9, np.float32), target=inexact)
+    assert "rsqrt(" in source and "1.0f / " in source and "double" not in source
 
 
 def test_nvidias_own_instruction_adds_floats():
-    limits = {"group_size": 256, "shared_bytes": 32768, "resident_threads": 4096}
-    source = source_for(make_target(extensions=(), exact_division=True, takes_ptx=True, **limits), np.float32)
+    source = source_for(modest_target(takes_ptx=True), np.float32)
     assert "atom.shared.add.f32" in source and "atom.global.add.f32" in source and "cmpxchg" not in source
 
 

@@ -122,5 +122,15 @@ NVIDIA_SPELLINGS: Spellings = {
     "atomic.add:f64": _ptx_atomic_add("f64", "d"),
 }
 
-#: For a device that only approximates these in f32. In f64 they are exact, and rounding that again does no harm.
-THROUGH_F64: Spellings = {"div:f32": "(float)((double)$a / (double)$b)", "sqrt:f32": "(float)sqrt((double)$a)"}
+#: For a device that only approximates division and square roots in f32.
+INEXACT_DIVISION: Spellings = {
+    # In f64 they are exact, and rounding that again does no harm.
+    "div:f32": "(float)((double)$a / (double)$b)",
+    "sqrt:f32": "(float)sqrt((double)$a)",
+    # Without f64, the core corrects these instead.
+    "reciprocal_estimate:f32": "1.0f / $a",
+    "rsqrt_estimate:f32": "rsqrt($a)",
+}
+
+#: The build option that makes them exact on a device that can.
+EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"

@@ -10,6 +10,7 @@ from typing import Any
 
 from tack.ir import Module, Target
 from tack.plugin import Device, Entry, Launcher, hookimpl
+from tack.plugin.gpu import refuse_options
 from tack_backend_levelzero.opencl.target import build_options, dialect_for, named_target
 
 __all__: list[str] = []
@@ -17,24 +18,19 @@ __all__: list[str] = []
 TACK_API_VERSION = 1
 
 
-def _refuse(options: Mapping[str, Any]) -> None:
-    if options:
-        raise TypeError(f"an opencl device takes no options, but got {', '.join(options)}")
-
-
 @hookimpl
 def tack_devices(options: Mapping[str, Any]) -> Sequence[Device]:
     """Return the devices of every OpenCL platform, GPUs first."""
     from tack_backend_levelzero.opencl.device import find_devices
 
-    _refuse(options)
+    refuse_options("opencl", options)
     return find_devices()
 
 
 @hookimpl
 def tack_target(architecture: str | None, options: Mapping[str, Any]) -> Target:
     """Return the target of a GPU that has every type."""
-    _refuse(options)
+    refuse_options("opencl", options)
     return named_target(architecture)
 
 

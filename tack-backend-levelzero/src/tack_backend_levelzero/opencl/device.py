@@ -6,7 +6,6 @@ import functools
 import itertools
 import os
 import threading
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,15 +15,18 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from tack.ir import Target
-from tack.plugin import Buffer, Device, DriverMissing, ForkGuard, Image, Pool
+from tack.plugin import Buffer, DriverMissing, ForkGuard, Image
+from tack.plugin.gpu import PooledDevice
+from tack_backend_levelzero.abilities import Abilities
+from tack_backend_levelzero.dialect import LONG_ATOMICS
 from tack_backend_levelzero.opencl.target import make_target
 
 GUARD = ForkGuard("opencl")
 
-#: The pool keeps at most this share of the device's memory, and leaves the rest to other libraries.
-_POOL_SHARE = 1 / 8
 #: About how many threads a GPU's compute unit holds at once. A CPU's core needs only enough groups to balance load.
 _THREADS_OF_GPU_UNIT, _THREADS_OF_CPU_CORE = 2048, 1024
+#: About how many operations a GPU's compute unit does in a cycle.
+_LANES_OF_GPU_UNIT = 64
 #: OpenCL has no addresses, so each allocation is given a range of this size to itself.
 _MADE_UP_RANGE = 1 << 40
 _TEXEL = cl.ImageFormat(cl.channel_order.R, cl.channel_type.FLOAT)
@@ -71,16 +73,21 @@ def _device_at(index: int, device: cl.Device) -> OpenCLDevice:
 
 def _target_of(device: cl.Device) -> Target:
     extensions = device.extensions.split()
-    return make_target(
-        extensions=extensions,
-        is_pocl=device.platform.name == "Portable Computing Language",
-        has_images=bool(device.image_support),
-        takes_ptx="cl_nv_device_attribute_query" in extensions and device.compute_capability_major_nv >= 6,
-        exact_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+    abilities = Abilities(
         group_size=device.max_work_group_size,
         # Some drivers keep a few bytes for themselves.
-        shared_bytes=min(device.local_mem_size, 64 * 1024) - 64,
+        shared_bytes=device.local_mem_size - 64,
         resident_threads=device.max_compute_units * (_THREADS_OF_GPU_UNIT if _is_gpu(device) else _THREADS_OF_CPU_CORE),
+        has_f64="cl_khr_fp64" in extensions,
+        has_long_atomics=all(extension in extensions for extension in LONG_ATOMICS),
+        has_images=bool(device.image_support),
+        exact_division=bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        keeps_f32_denormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
+    )
+    return make_target(
+        abilities,
+        takes_ptx="cl_nv_device_attribute_query" in extensions and device.compute_capability_major_nv >= 6,
+        is_pocl=device.platform.name == "Portable Computing Language",
     )
 
 
@@ -112,13 +119,8 @@ class _Block(Buffer):
         self.memory = memory
 
     def pointer(self, offset: int) -> tuple[cl.Buffer, int]:
-        # What `pointer` gave may be kept for longer than the block, so `_destroy` releases the memory by hand.
+        # What `pointer` gave may be kept for longer than the block, so `destroy_block` frees the memory by hand.
         return self.memory, offset
-
-
-def _release(image: cl.Image) -> None:
-    if not GUARD.inherited:
-        image.release()
 
 
 class _Image(Image):
@@ -129,7 +131,7 @@ class _Image(Image):
             self._image = cl.create_image(device.queue.context, cl.mem_flags.READ_ONLY, _TEXEL, shape)
         super().__init__(device, (self._image, 0))
         # A launcher remembers its last arguments, and must not keep their memory.
-        weakref.finalize(self, _release, self._image).atexit = False
+        GUARD.when_dropped(self, self._image.release)
 
     def fill(self, buffer: Buffer, offset: int) -> None:
         memory, start = buffer.pointer(offset)
@@ -139,19 +141,18 @@ class _Image(Image):
             cl.enqueue_copy(self._queue, self._image, memory, **place)
 
 
-class OpenCLDevice(Device):
+class OpenCLDevice(PooledDevice[_Block]):
     """One device, with a context of its own."""
 
     def __init__(self, index: int, device: cl.Device) -> None:
-        super().__init__(index, device.name.strip(), _target_of(device))
+        super().__init__(index, device.name.strip(), _target_of(device), GUARD, device.global_mem_size)
         self._device = device
         self._lock = threading.Lock()
         self._queue: cl.CommandQueue | None = None
-        self.pool = Pool(
-            self._create, self._destroy, self.synchronize, int(device.global_mem_size * _POOL_SHARE), GUARD
-        )
-        #: The built program of each binary, while a launcher uses it.
-        self.programs: weakref.WeakValueDictionary[bytes, cl.Program] = weakref.WeakValueDictionary()
+        self.is_gpu = _is_gpu(device)
+        self.unified_memory = bool(device.host_unified_memory)
+        self.memory_bytes = device.global_mem_size
+        self.operations_per_second = device.max_compute_units * _LANES_OF_GPU_UNIT * device.max_clock_frequency * 1e6
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -161,27 +162,16 @@ class OpenCLDevice(Device):
                 self._queue = self._queue or cl.CommandQueue(cl.Context([self._device]))
         return self._queue
 
-    def allocate(self, size: int) -> Buffer:
-        """Return pooled memory."""
-        try:
-            return self.pool.allocate(size)
-        except MemoryError:
-            total, most = self._device.global_mem_size, self._device.max_mem_alloc_size
-            raise MemoryError(
-                f"opencl:{self.index} has no room for {size:,} bytes of its {total:,} ({most:,} in one piece)"
-            ) from None
-
-    def _create(self, size: int) -> _Block:
-        if size > self._device.global_mem_size:
-            raise MemoryError
+    def create_block(self, size: int) -> _Block:
+        """Allocate a buffer. Its size is left to the driver to judge, since NVIDIA's allows more than it reports."""
         with in_driver():
             memory = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
             # Drivers allocate on first use. Force that now, so that a failure is this allocation's and not a launch's.
             cl.enqueue_fill_buffer(self.queue, memory, np.zeros(4, np.uint8), 0, 4)
         return _Block(memory, size)
 
-    def _destroy(self, block: _Block) -> None:
-        # The driver frees it only when queued work is done with it.
+    def destroy_block(self, block: _Block) -> None:
+        """Release a buffer, which the driver frees only when queued work is done with it."""
         block.memory.release()
 
     def allocate_image(self, width: int, height: int, depth: int) -> Image | None:

@@ -1,7 +1,6 @@
 """Building a program, and launching its entries.
 
 A launch is this device's hot path, so it calls the driver through ctypes: pyopencl would make an event for each one.
-The driver keeps a kernel's arguments between launches, and only those that have changed are set again.
 """
 
 from __future__ import annotations
@@ -16,7 +15,8 @@ from typing import Any
 import pyopencl as cl
 
 from tack.emit import entry_symbol
-from tack.plugin import ArgumentLayout, Entry, Launcher
+from tack.plugin import Entry, Launcher
+from tack_backend_levelzero.arguments import Arguments
 from tack_backend_levelzero.opencl.device import GUARD, OpenCLDevice, error_for, in_driver
 from tack_backend_levelzero.opencl.target import build_options
 
@@ -64,15 +64,14 @@ class _Kernel:
 
     def __init__(self, device: OpenCLDevice, binary: bytes, entry: Entry) -> None:
         with in_driver():
-            self._program = device.programs[binary] = device.programs.get(binary) or _build(device, binary)
+            self._program = device.loaded(binary, lambda: _build(device, binary))
             self._kernel = cl.Kernel(self._program, entry_symbol(entry.name))
         assert entry.workgroup
         self._workgroup = entry.workgroup
         self._queue = device.queue
         # `set_arg` first tries bytes as every other kind of argument, which takes longer than the launch itself.
-        self._set_bytes = getattr(self._kernel, "_set_arg_buf", self._kernel.set_arg)
-        self._layout = ArgumentLayout(entry.parameters)
-        self._arrays = list(enumerate(n for n, parameter in enumerate(entry.parameters) if parameter.is_array))
+        set_bytes = getattr(self._kernel, "_set_arg_buf", self._kernel.set_arg)
+        self._set_arguments = Arguments(entry.parameters, self._kernel.set_arg, set_bytes).set
         self._threads = (ctypes.c_size_t * 3)()
         queue, kernel = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(self._kernel.int_ptr)
         enqueue, group = _raw_function("clEnqueueNDRangeKernel"), (ctypes.c_size_t * 3)(*entry.workgroup)
@@ -82,8 +81,6 @@ class _Kernel:
         self._flush = functools.partial(_raw_function("clFlush"), queue)
         self._lock = threading.Lock()
         self._groups = (0, 0, 0)
-        self._memories: list[Any] = [None] * len(self._arrays)
-        self._bundle = b""
         self._launches = 0
         self._milestone: cl.Event | None = None
 
@@ -92,8 +89,7 @@ class _Kernel:
             raise GUARD.error()
         try:
             with self._lock:
-                if arguments:
-                    self._set_arguments([*arguments])
+                self._set_arguments([*arguments])
                 if self._groups != (x, y, z):
                     self._set_groups(x, y, z)
                 status = self._enqueue()
@@ -109,21 +105,6 @@ class _Kernel:
         width, height, depth = self._workgroup
         self._threads[:] = x * width, y * height, z * depth
         self._groups = x, y, z
-
-    def _set_arguments(self, values: list[Any]) -> None:
-        memories = self._memories
-        for slot, position in self._arrays:
-            memory, values[position] = values[position]
-            if memory is not memories[slot]:
-                self._kernel.set_arg(slot, memory)
-                memories[slot] = memory
-        try:
-            bundle = self._layout.struct.pack(*values)
-        except OverflowError:
-            bundle = self._layout.struct.pack(*self._layout.rounded(values))
-        if bundle != self._bundle:
-            self._set_bytes(len(memories), bundle)
-            self._bundle = bundle
 
     def _keep_pace(self) -> None:
         earlier, self._milestone = self._milestone, cl.enqueue_marker(self._queue)
