@@ -15,6 +15,7 @@ from tack.ir import (
     Target,
     UnsupportedError,
     f64,
+    i32,
     i64,
     is_access,
     u32,
@@ -60,9 +61,11 @@ def _for_atomics(op: Op, target: Target) -> type[Storage] | None:
     native = target.has("atomic_cas", dtype) or (
         op.code == "accumulate" and target.has("atomic", dtype, op.attrs["operator"])
     )
-    if native or not target.has("atomic_cas", Storage.word_type(dtype)):
+    if native:
         return None
-    return Packed if dtype.bits < 32 else Storage
+    if target.has("atomic_cas", Storage.word_type(dtype)):
+        return Packed if dtype.bits < 32 else Storage
+    return Halved if dtype.is_integer and target.has("atomic_cas", u32) else None
 
 
 def _shared_bytes(stage: Function, chosen: dict[Op, type[Storage]]) -> int:
@@ -103,6 +106,10 @@ class ElementRewriter(Rewriter):
 
     def _access(self, op: Op, storage: Storage, offset: Op, *values: Op) -> Op | None:
         builder = self.builder
+        if isinstance(storage, Halved):
+            # An offset in words is twice one in elements, so it may need 64 bits where that did not.
+            may_be_far = i64 in self.target.dtypes and _space(storage.array) == "global"
+            offset = builder.cast(offset, i64 if may_be_far else i32)
         if op.code == "load":
             return storage.load(offset)
         if op.code == "load_wide":
@@ -127,8 +134,10 @@ class ElementRewriter(Rewriter):
 
     def _combine_halves(self, op: Op, storage: Halved, offset: Op, value: Op) -> None:
         if value.dtype.is_float or op in self._used or op.attrs.get("operator") not in Halved.COMBINERS:
+            has_type = value.dtype in self.target.dtypes
+            lacked, element = ("wide_atomics", f"an element of {value.dtype}") if has_type else (value.dtype, "one")
             raise UnsupportedError(
-                f"{self.target} has no {value.dtype}, so it cannot update one atomically in this way",
+                f"{self.target} has no {lacked}, so it cannot update {element} atomically in this way",
                 op.loc,
                 "use an array of 32-bit elements; of 64-bit updates, +=, &=, |= and ^= on integers work",
                 "wide_atomics",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tack.ir import Builder, DType, Op, i32, integer_type, u32, u64
+from tack.ir import Builder, DType, Op, integer_type, u32, u64
 from tack.passes.legalize.atomics import same_bits, swap_until_settled
 
 #: Gives an element's new value from its old one.
@@ -208,5 +208,5 @@ class Halved(Storage):
             builder.emit("atomic", self.array, second, high, operator=operator)
 
     def _indices(self, offset: Op) -> tuple[Op, Op]:
-        first = self.builder.binary("mul", self.builder.cast(offset, i32), 2)
+        first = self.builder.binary("mul", offset, 2)
         return first, self.builder.binary("add", first, 1)
