@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tack
-from tack.plugin import hookimpl
+from tack.plugin import hookimpl, observing
 from tack.plugin.discovery import open_backend
 
 LOGGER = """
@@ -69,3 +69,27 @@ def test_a_fast_call_does_not_slip_past_an_observer():
         for _ in range(3):
             kernel(x)
     assert (len(launches), x.tolist()) == (3, [3, 3])
+
+
+def test_a_block_observes_the_backends_that_open_in_it(install):
+    install("early")
+    install("late")
+    built = []
+
+    class Observer:
+        @hookimpl
+        def tack_built(self, device, kernel):
+            built.append((device.type, kernel))
+
+    def build_on(name):
+        with tack.device(name):
+            tack.kernel(increment)(np.zeros(2))
+
+    build_on("early")
+    with observing(observer := Observer()):
+        build_on("early")
+        build_on("late")
+        with pytest.raises(ValueError, match="already observing"), observing(observer):
+            pass
+    build_on("late")
+    assert built == [("early", "increment"), ("late", "increment")]

@@ -28,6 +28,11 @@ _POOL_SHARE = 1 / 8
 _LEAST_WEIGHT_BITS = 8
 #: A CPU needs only enough groups to balance its load.
 _THREADS_OF_CPU = 1 << 14
+_GPU_TYPES = (
+    constants.PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
+    constants.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+    constants.PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU,
+)
 
 
 def find_devices(keywords: Mapping[str, Any]) -> list[VulkanDevice]:
@@ -70,9 +75,14 @@ class _Opened:
 class VulkanDevice(Device):
     """One physical device, opened with just the features that its target uses."""
 
+    copy_bytes_per_second = 4e9
+
     def __init__(self, index: int, adapter: Adapter, options: Options) -> None:
         super().__init__(index, adapter.name, make_target(_describe(adapter), options))
         self.adapter = adapter
+        self.is_gpu = adapter.type in _GPU_TYPES
+        self.unified_memory = adapter.type == constants.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
+        self.memory_bytes = adapter.memory_bytes
         #: The driver's name and release, for people.
         self.driver: str = b" ".join([adapter.driver.driverName, adapter.driver.driverInfo]).decode(errors="replace")
         self.pool = Pool(

@@ -8,7 +8,7 @@ from tack.ir import DType, i32, i64
 from tack.plugin import Device
 from tack.runtime.array import Array
 from tack.runtime.constructors import asarray
-from tack.runtime.devices import get_default_device
+from tack.runtime.devices import device_or_default
 from tack.runtime.sources import source_of
 from tack.runtime.view import View
 
@@ -19,7 +19,7 @@ def device_of(*arrays: Any) -> Device:
     devices = {source.device for source in sources if isinstance(source, Array | View)}
     if len(devices) > 1:
         raise ValueError(f"the arrays are on different devices: {' and '.join(sorted(map(str, devices)))}")
-    return devices.pop() if devices else get_default_device()
+    return devices.pop() if devices else device_or_default(None)
 
 
 def together(*arrays: Any) -> list[Array]:

@@ -2,7 +2,7 @@
 
 from tack.plugin.backend import DeviceUnavailable, Reason
 from tack.plugin.device import Buffer, Device, DriverMissing
-from tack.plugin.discovery import register_backend
+from tack.plugin.discovery import observing, register_backend
 from tack.plugin.fork import ForkGuard
 from tack.plugin.hooks import API_VERSION, Entry, Launcher, Parameter, hookimpl
 from tack.plugin.image import Image
@@ -24,5 +24,6 @@ __all__ = [
     "Pool",
     "Reason",
     "hookimpl",
+    "observing",
     "register_backend",
 ]

@@ -13,10 +13,14 @@ import pluggy
 from numpy.typing import NDArray
 
 from tack.ir import Target
+from tack.plugin.current import current
 from tack.plugin.device import Buffer, Device, DriverMissing
 from tack.plugin.hooks import API_VERSION, Hooks
 
 REQUIRED_HOOKS = ("tack_devices", "tack_target", "tack_cache_target", "tack_codegen", "tack_compile", "tack_launch")
+
+#: Called when a backend has gained or lost an observer, by whoever holds launchers that must then be made anew.
+observer_listeners: list[Callable[[], None]] = []
 
 
 class Reason(enum.Enum):
@@ -55,7 +59,9 @@ class Backend:
     def __init__(self, name: str, plugin: object) -> None:
         self.name = name
         self.plugin = plugin
-        self.observers: list[str] = []
+        #: A token for each observer. Launchers were made for the present observers if these are what they were.
+        self.observers: tuple[object, ...] = ()
+        self._tokens: dict[str, object] = {}
         self._devices: list[tuple[dict[str, Any], Sequence[Device]]] = []
         _check_version(name, plugin, getattr(plugin, "TACK_API_VERSION", None))
         try:
@@ -71,21 +77,30 @@ class Backend:
 
     def observe(self, name: str, observer: object) -> None:
         """Add an observer's hooks, or raise and add none if it breaks the contract."""
-        _check_version(name, observer, getattr(observer, "TACK_API_VERSION", API_VERSION))
-        # pluggy cannot take back all of a failed registration, so try it on a manager that is thrown away.
-        _manager_with(observer, name)
+        check_observer(name, observer)
         self._manager.register(observer, f"observer {name}")
-        self.observers.append(name)
+        self._tokens[name] = object()
+        self._announce_observers()
+
+    def stop_observing(self, name: str) -> None:
+        """Remove an observer's hooks."""
+        self._manager.unregister(name=f"observer {name}")
+        del self._tokens[name]
+        self._announce_observers()
+
+    def _announce_observers(self) -> None:
+        self.observers = tuple(self._tokens.values())
+        for listener in observer_listeners:
+            listener()
 
     @contextlib.contextmanager
     def observing(self, name: str, observer: object) -> Iterator[None]:
-        """Observe for the length of a block. Only variants that are loaded in it pass through `tack_launch`."""
+        """Observe for the length of a block."""
         self.observe(name, observer)
         try:
             yield
         finally:
-            self._manager.unregister(observer)
-            self.observers.remove(name)
+            self.stop_observing(name)
 
     def devices(self, options: Mapping[str, Any]) -> Sequence[Device]:
         """Return the devices present, which are the same objects each time for the same options."""
@@ -157,9 +172,20 @@ class Backend:
             return
         start = time.perf_counter()
         copy(buffer, offset, data)
+        self.report_copy(device, direction, data.size, start)
+
+    def report_copy(self, device: Device, direction: str, size: int, start: float) -> None:
+        """Tell any observer of a copy that began at a time of `time.perf_counter`, and has just ended."""
         if self.observers:
             seconds = time.perf_counter() - start
-            self.hook.tack_copied(device=device, direction=direction, size=data.size, seconds=seconds)
+            self.hook.tack_copied(device=device, direction=direction, size=size, seconds=seconds, kernel=current.kernel)
+
+
+def check_observer(name: str, observer: object) -> None:
+    """Raise if an observer breaks the contract."""
+    _check_version(name, observer, getattr(observer, "TACK_API_VERSION", API_VERSION))
+    # pluggy cannot take back all of a failed registration, so try it on a manager that is thrown away.
+    _manager_with(observer, name)
 
 
 def _manager_with(plugin: object, name: str) -> pluggy.PluginManager:

@@ -1,8 +1,10 @@
-"""Which device each thread's kernels run on when no argument says."""
+"""Which device each thread's kernels run on when no argument says, and for whom it is copying."""
 
 from __future__ import annotations
 
+import contextlib
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,6 +18,8 @@ class Current(threading.local):
     """
 
     device: Device | None = None
+    #: The kernel or graph for which this thread's copies are made, to tell observers.
+    kernel: str | None = None
 
     def __init__(self) -> None:
         self._entered: list[Device] = []
@@ -35,3 +39,13 @@ class Current(threading.local):
 
 
 current = Current()
+
+
+@contextlib.contextmanager
+def on_behalf_of(kernel: str) -> Iterator[None]:
+    """Have observers put this thread's copies down to a kernel or a graph."""
+    outer, current.kernel = current.kernel, kernel
+    try:
+        yield
+    finally:
+        current.kernel = outer

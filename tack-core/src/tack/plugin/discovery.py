@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tack.plugin.backend import Backend, DeviceUnavailable, Reason, broken
+from tack.plugin.backend import Backend, DeviceUnavailable, Reason, broken, check_observer
 from tack.plugin.device import Device, DriverMissing
 from tack.plugin.entry_points import entry_points, load
 
@@ -23,6 +24,8 @@ if hasattr(os, "register_at_fork"):
 
 _registered: dict[str, object] = {}
 _opened: dict[str, Backend] = {}
+#: The observers of the `observing` blocks that are open.
+_guests: dict[str, object] = {}
 
 
 def register_backend(name: str, plugin: object) -> None:
@@ -31,6 +34,26 @@ def register_backend(name: str, plugin: object) -> None:
         if name in _opened and _opened[name].plugin is not plugin:
             raise ValueError(f"another backend called '{name}' is already open")
         _registered[name] = plugin
+
+
+@contextlib.contextmanager
+def observing(observer: object) -> Iterator[None]:
+    """Add an observer to every backend for the length of a block, in all threads. It sees warm kernels too."""
+    name = f"{type(observer).__name__} {id(observer):#x}"
+    check_observer(name, observer)
+    with setup_lock:
+        if name in _guests:
+            raise ValueError(f"{observer!r} is already observing")
+        _guests[name] = observer
+        for backend in _opened.values():
+            backend.observe(name, observer)
+    try:
+        yield
+    finally:
+        with setup_lock:
+            del _guests[name]
+            for backend in _opened.values():
+                backend.stop_observing(name)
 
 
 def backend_names() -> list[str]:
@@ -96,3 +119,5 @@ def _add_observers(backend: Backend) -> None:
         except Exception as error:
             why = error.detail if isinstance(error, DeviceUnavailable) else f"{type(error).__name__}: {error}"
             warnings.warn(f"Tack's observer '{name}' is disabled: {why}", RuntimeWarning, stacklevel=2)
+    for name, observer in _guests.items():
+        backend.observe(name, observer)

@@ -7,8 +7,12 @@ An observer, in the group `tack.observers`, wraps the same hooks to time, log or
     opening a device:  tack_devices
     no device at hand: tack_target
     a new variant:     tack_cache_target -> (on a cache miss: tack_codegen -> tack_compile) -> tack_launch
-                       -> tack_fast_call
+                       -> tack_fast_call -> tack_built
     a warm call:       no hook
+    a copy:            tack_copied
+
+`tack.plugin.observing` adds an observer for the length of a block. Variants that are already loaded then pass through
+`tack_launch` and `tack_fast_call` again, so that it can wrap their launchers too.
 """
 
 from __future__ import annotations
@@ -90,7 +94,7 @@ class Hooks:
 
     @hookspec(firstresult=True)
     def tack_launch(self, device: Device, binary: bytes, entry: Entry) -> Launcher | None:
-        """Return a callable that launches an entry. It is asked once for each entry of a variant.
+        """Return a callable that launches an entry. It is asked for each entry of a variant, when that loads.
 
         The callable takes the counts of groups in x, y and z if the entry has a workgroup, and then the parameters: a
         Python bool, int or float for a scalar, and what `Buffer.pointer` gave for an array. A float for an f32 may
@@ -125,5 +129,11 @@ class Hooks:
         """Optionally, return pairs of a `Location` and a remark, such as "vectorized", for `tack.inspect`'s report."""
 
     @hookspec
-    def tack_copied(self, device: Device, direction: Literal["upload", "download"], size: int, seconds: float) -> None:
-        """For observers: `size` bytes were copied to or from a device."""
+    def tack_built(self, device: Device, kernel: str, origin: Literal["compiler", "cache"], seconds: float) -> None:
+        """For observers: a variant is now loaded. The seconds include the frontend, the passes and the driver."""
+
+    @hookspec
+    def tack_copied(
+        self, device: Device, direction: Literal["upload", "download"], size: int, seconds: float, kernel: str | None
+    ) -> None:
+        """For observers: `size` bytes were copied to or from a device, for a call of a kernel or graph or for none."""

@@ -19,7 +19,7 @@ from tack.ir.signature import (
     TupleArgument,
 )
 from tack.plugin import Device
-from tack.runtime.devices import get_default_device
+from tack.runtime.devices import AUTOMATIC, device_or_default, get_default_device
 from tack.runtime.guards import (
     ConstantGuard,
     Guard,
@@ -50,6 +50,8 @@ class Call:
         target: Target | None = None,
     ) -> None:
         self.arguments = arguments
+        #: The device "auto", if it is to place this call. `device` is then the CPU.
+        self.automatic: Device | None = None
         self.debug = settings.debug
         reader, skipped = Reader(kernel), int(receiver)
         self.complaint = reader.complaint
@@ -79,6 +81,8 @@ class Call:
         """Put the call on the device of its arrays. The idle ones need not agree, and count only if no others do."""
         deciding = [leaf for leaf in self._owners if leaf not in idle] or list(self._owners)[:1]
         self.device = self._owners[deciding[0]] if deciding else get_default_device()
+        if self.device.type == AUTOMATIC:
+            self.automatic, self.device = self.device, device_or_default(self.device)
         for leaf in deciding:
             if self._owners[leaf] is not self.device:
                 first = f"'{self.leaf_names[deciding[0]]}' is on {self.device!r}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tack.emit.python.host import host_source
+from tack.emit.python.work import work_source
 from tack.frontend.definition import Definition
 from tack.frontend.kernel import LoweredKernel, lower_kernel
 from tack.ir import ArrayType, Function, Op
@@ -12,7 +13,7 @@ from tack.ir.program import Program
 from tack.passes.pipeline import compile_program
 from tack.plugin import Entry, Parameter
 from tack.runtime.arguments import Call
-from tack.runtime.manifest import Manifest
+from tack.runtime.manifest import Estimate, Manifest
 from tack.runtime.settings import is_on
 
 
@@ -38,6 +39,7 @@ def translate(definition: Definition, call: Call) -> Translation:
         messages=program.messages,
         returns=lowered.returns,
         warnings=tuple((place.file, place.line, text) for place, text in (*lowered.warnings, *program.warnings)),
+        work=None if target.grid else Estimate(*work_source(program.module)),
     )
     return Translation(lowered, program, manifest)
 

@@ -16,10 +16,12 @@ DeviceLike: TypeAlias = Device | str
 
 # The two device types that the rule for the default device speaks of.
 PREFERRED, REFERENCE = "cpu", "interpreter"
+#: The type of the device that stands for a choice at each call.
+AUTOMATIC = "auto"
 
 
 def device(name: DeviceLike, **options: Any) -> Device:
-    """Return a device, such as "cpu" or "cuda:1", or raise RuntimeError saying why it is unavailable.
+    """Return a device, such as "cpu", "cuda:1" or "auto", or raise RuntimeError saying why it is unavailable.
 
     The options are its backend's. In a `with` block, the device is this thread's default.
     """
@@ -27,12 +29,22 @@ def device(name: DeviceLike, **options: Any) -> Device:
         return device(str(name), **options) if options else name
     if not isinstance(name, str):
         raise TypeError(f"a device is a tack.Device or a name such as 'cpu' or 'cuda:0', not {name!r}")
+    if name == AUTOMATIC:
+        return _automatic(options)
     if "/" in name:
         raise ValueError(f"{name!r} names a target, for tack.inspect; open the device {name.partition('/')[0]!r}")
     device_type, colon, index = name.partition(":")
     if not device_type or (colon and not index.isdecimal()):
         raise ValueError(f"a device's name is a type and perhaps an index, such as 'cpu' or 'cuda:0', not {name!r}")
     return open_device(device_type, int(index or 0), options)
+
+
+def _automatic(options: dict[str, Any]) -> Device:
+    if options:
+        raise TypeError(f"the device '{AUTOMATIC}' takes no options, but got {', '.join(options)}")
+    from tack.runtime.auto import automatic_device
+
+    return automatic_device()
 
 
 def device_count(device_type: str) -> int:
@@ -61,7 +73,10 @@ def types_by_preference() -> list[str]:
 
 
 def set_default_device(name: DeviceLike | None) -> None:
-    """Choose where host arrays are computed and new arrays are made, for all threads. None undoes the choice."""
+    """Choose where host arrays are computed and new arrays are made, for all threads. None undoes the choice.
+
+    With "auto", each call on host arrays runs on the CPU or on a GPU, whichever should finish first.
+    """
     Current.device = None if name is None else device(name)
 
 
@@ -73,11 +88,12 @@ def get_default_device() -> Device:
     chosen = current.device
     if chosen is None:
         asked = os.environ.get("TACK_DEVICE")
-        chosen = Current.device = device(asked) if asked else _first_device()
+        chosen = Current.device = device(asked) if asked else first_device()
     return chosen
 
 
-def _first_device() -> Device:
+def first_device() -> Device:
+    """Return the CPU, or else the first other device that opens."""
     complaints = []
     for device_type in types_by_preference():
         if device_type != REFERENCE:
@@ -90,13 +106,14 @@ def _first_device() -> Device:
 
 
 def device_or_default(name: DeviceLike | None) -> Device:
-    """Resolve a `device=` argument."""
-    return get_default_device() if name is None else device(name)
+    """Resolve a `device=` argument to a device that holds arrays. For "auto", that is the CPU."""
+    chosen = get_default_device() if name is None else device(name)
+    return device(PREFERRED) if chosen.type == AUTOMATIC else chosen
 
 
 def host_device() -> Device:
     """Return a device that can use host memory where it lies."""
-    default = get_default_device()
+    default = device_or_default(None)
     return default if default.uses_host_memory else device(PREFERRED)
 
 
@@ -111,7 +128,7 @@ def target(name: Target | DeviceLike) -> Target:
     """Return the target that a name such as "cuda/sm_90" stands for, whether or not such a device is present."""
     if isinstance(name, Target):
         return name
-    if isinstance(name, Device) or ":" in name.partition("/")[0]:
+    if isinstance(name, Device) or name == AUTOMATIC or ":" in name.partition("/")[0]:
         return device(name).target
     device_type, _, architecture = name.partition("/")
     return open_backend(device_type).target(architecture or None, {})

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import inspect
+import time
 import types
 import warnings
+import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from tack.frontend.definition import Definition
 from tack.frontend.marks import is_device_object
 from tack.ir import CompileError, Target
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP, MOST_WORKGROUP
-from tack.plugin.discovery import setup_lock
+from tack.plugin import Device
+from tack.plugin.backend import observer_listeners
+from tack.plugin.discovery import open_backend, setup_lock
 from tack.runtime import staging
 from tack.runtime.adapting import adapted
 from tack.runtime.arguments import Call
@@ -21,6 +25,9 @@ from tack.runtime.entrance import Entrance, parameter_names
 from tack.runtime.settings import Counters, counters
 from tack.runtime.variant import Variant
 from tack.runtime.warm import WarmCheck, situation_of
+
+if TYPE_CHECKING:
+    from tack.runtime.auto.steering import Steering
 
 #: How many variants a kernel keeps loaded, and how many warm checks a call tries before it takes the general path.
 MOST_VARIANTS, MOST_ROUTES = 128, 8
@@ -52,7 +59,7 @@ class Kernel(Definition):
         self._variants: dict[tuple[Any, ...], tuple[Variant, ...]] = {}
         self._routes: tuple[_Route, ...] = ()
         self._loaded: list[tuple[tuple[Any, ...], Variant]] = []
-        self.__call__ = Entrance(self).public(self._dispatch)
+        self.__call__ = self._cold = Entrance(self).public(self._dispatch)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -71,20 +78,41 @@ class Kernel(Definition):
 
     def _dispatch(self, *arguments: Any) -> Any:
         """Take a call that the latest warm check did not recognize."""
-        tried = self.__call__
-        for route in self._routes:
+        tried, routes = self.__call__, self._routes
+        for route in routes:
             if route.first is not tried:
                 result = route.later(*arguments)
                 if result is not _UNRECOGNIZED:
-                    self.__call__ = route.first
+                    if routes is self._routes:
+                        self.__call__ = route.first
                     return result
         call = describe(self, arguments)
         variant = self._variant(call)
         if call.is_divided:
             call.choose_device(variant.idle)
             variant = variant if variant.device is call.device else self._variant(call)
+        steering = self._steering(variant) if call.automatic else None
         self._make_warm(variant, call)
-        return staging.run(variant, call)
+        return steering.run(call) if steering else staging.run(variant, call)
+
+    def _steering(self, variant: Variant) -> Steering:
+        if variant.steering is None:
+            from tack.runtime.auto.steering import Steering
+
+            variant.steering = Steering(variant, self._counters, self._variant_on, self._is_loaded_on)
+        return variant.steering
+
+    def _variant_on(self, device: Device, arguments: Sequence[Any]) -> tuple[Variant, Call]:
+        with device:
+            call = describe(self, arguments)
+        return self._variant(call), call
+
+    def _is_loaded_on(self, device: Device, arguments: Sequence[Any]) -> bool:
+        if not any(variant.device is device for _, variant in self._loaded):
+            return False
+        with device:
+            key = describe(self, arguments).key
+        return any(variant.holds(self, arguments) for variant in self._variants.get(key, ()))
 
     def _variant(self, call: Call) -> Variant:
         key = call.key
@@ -92,6 +120,9 @@ class Kernel(Definition):
         if variant is None:
             with setup_lock:
                 variant = self._known_variant(key, call) or self._load(key, call)
+        if not variant.is_linked:
+            with setup_lock:
+                variant.link()
         return variant
 
     def _known_variant(self, key: tuple[Any, ...], call: Call) -> Variant | None:
@@ -102,7 +133,16 @@ class Kernel(Definition):
         return None
 
     def _load(self, key: tuple[Any, ...], call: Call) -> Variant:
+        start, compiled_before = time.perf_counter(), self._counters.compiled
         variant = Variant(self._adapted(call) or self._built(call), call)
+        if variant.observers:
+            open_backend(call.device.type).hook.tack_built(
+                device=call.device,
+                kernel=variant.manifest.main.kernel,
+                origin="cache" if self._counters.compiled == compiled_before else "compiler",
+                seconds=time.perf_counter() - start,
+            )
+        _in_use.add(self)
         self._variants[key] = (variant, *self._variants.get(key, ()))
         self._loaded.append((key, variant))
         if len(self._loaded) > MOST_VARIANTS:
@@ -132,10 +172,30 @@ class Kernel(Definition):
     def _make_warm(self, variant: Variant, call: Call) -> None:
         situation = situation_of(variant, call)
         if situation and not any(route.variant is variant and route.situation == situation for route in self._routes):
+            observers = variant.observers
             check = WarmCheck(self, variant, situation, self._counters)
             route = _Route(variant, situation, check.public(self._dispatch), check.positional(_unrecognized))
             self._routes = (route, *self._routes[: MOST_ROUTES - 1])
             self.__call__ = route.first
+            if observers != open_backend(variant.device.type).observers:
+                self._cool()  # Another thread has just changed them.
+
+    def _cool(self) -> None:
+        """Drop the warm checks, so that the next call takes the general path."""
+        self._routes, self.__call__ = (), self._cold
+
+
+_in_use: weakref.WeakSet[Kernel] = weakref.WeakSet()
+
+
+def _cool_all() -> None:
+    """Have each kernel ask for its launchers again, since a warm check holds those of other observers."""
+    with setup_lock:
+        for each in _in_use:
+            each._cool()
+
+
+observer_listeners.append(_cool_all)
 
 
 def _unrecognized(*arguments: Any) -> object:

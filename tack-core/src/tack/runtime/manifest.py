@@ -13,6 +13,17 @@ from tack.ir.signature import Source
 from tack.plugin import Entry, Parameter
 
 
+class Estimate(NamedTuple):
+    """How to count a call's work, for the device "auto"."""
+
+    #: Python source of `work`, which gives the operations, span, launches and waits.
+    text: str
+    #: Where each of its arguments comes from: a scalar or an extent, which `main` takes too.
+    sources: tuple[Source, ...]
+    #: Whether the data decides how long some loop runs.
+    is_guess: bool
+
+
 class Manifest(NamedTuple):
     """A variant without its IR and without its compiled bytes."""
 
@@ -27,6 +38,8 @@ class Manifest(NamedTuple):
     returns: Any
     #: The file, line and text of each warning.
     warnings: tuple[tuple[str, int, str], ...]
+    #: A variant for a grid has none: the host's variant speaks for the call.
+    work: Estimate | None = None
 
     @property
     def used_leaves(self) -> set[int]:
@@ -44,7 +57,11 @@ class Manifest(NamedTuple):
             return dataclasses.replace(parameter, source=source._replace(leaf=numbers[source.leaf]))
 
         main = dataclasses.replace(self.main, parameters=tuple(map(moved, self.main.parameters)))
-        return self._replace(main=main, usage={numbers[leaf]: usage for leaf, usage in self.usage.items()})
+        usage = {numbers[leaf]: usage for leaf, usage in self.usage.items()}
+        work = self.work and self.work._replace(
+            sources=tuple(source._replace(leaf=numbers[source.leaf]) for source in self.work.sources)
+        )
+        return self._replace(main=main, usage=usage, work=work)
 
     def to_json(self) -> dict[str, Any]:
         """Return the manifest as plain data."""
@@ -66,7 +83,12 @@ class Manifest(NamedTuple):
             messages=tuple(Message(*message) for message in data["messages"]),
             returns=data["returns"],
             warnings=tuple(map(tuple, data["warnings"])),
+            work=data["work"] and _estimate_from_json(*data["work"]),
         )
+
+
+def _estimate_from_json(text: str, sources: list[Any], is_guess: bool) -> Estimate:
+    return Estimate(text, tuple(Source(*source) for source in sources), is_guess)
 
 
 def _entry_to_json(entry: Entry) -> dict[str, Any]:

@@ -5,12 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from tack.ir.signature import ArrayArgument
+from tack.plugin.current import on_behalf_of
 from tack.runtime.arguments import Call
 from tack.runtime.layout import overlaps_itself, share_elements
 from tack.runtime.ordering import in_order
 from tack.runtime.transfers import download, upload
 from tack.runtime.variant import Variant
 from tack.runtime.view import AnyView, HostView, View, allocate
+
+
+class PartlyWritten(MemoryError):
+    """Memory ran out when some of the caller's arrays may already have changed, so the call cannot be made again."""
 
 
 def run(variant: Variant, call: Call) -> Any:
@@ -35,7 +40,9 @@ def run(variant: Variant, call: Call) -> Any:
     _copy_in(variant, values, arrays, copies)
     try:
         results = in_order(call.device, [leaves[leaf].peer for leaf in arrays], variant.main, values)
-    except Exception:
+    except Exception as error:
+        if isinstance(error, MemoryError) and call.device.uses_host_memory:
+            raise PartlyWritten(*error.args) from error
         # As on a device that works in place, a kernel that reports an error leaves what it did write.
         if variant.reports_errors:
             _copy_back(variant, arrays, copies)
@@ -74,13 +81,20 @@ def _copy_in(variant: Variant, values: tuple[Any, ...], arrays: dict[int, AnyVie
     if not copies:
         return
     overwritten = dict(zip(variant.manifest.usage, variant.overwrites(*values), strict=True))
-    for leaf, copy in copies.items():
-        # An access that fails is skipped, so a kernel that reports errors is never sure to overwrite an array.
-        if variant.reports_errors or not overwritten[leaf]:
-            upload(copy, arrays[leaf].host)
+    with on_behalf_of(variant.manifest.main.kernel):
+        for leaf, copy in copies.items():
+            # An access that fails is skipped, so a kernel that reports errors is never sure to overwrite an array.
+            if variant.reports_errors or not overwritten[leaf]:
+                upload(copy, arrays[leaf].host)
 
 
 def _copy_back(variant: Variant, arrays: dict[int, AnyView], copies: dict[int, View]) -> None:
-    for leaf in variant.written:
-        if leaf in copies:
-            download(copies[leaf], arrays[leaf].host)
+    if not copies:
+        return
+    try:
+        with on_behalf_of(variant.manifest.main.kernel):
+            for leaf in variant.written:
+                if leaf in copies:
+                    download(copies[leaf], arrays[leaf].host)
+    except MemoryError as error:
+        raise PartlyWritten(*error.args) from error

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tack.plugin import Device
 from tack.plugin.discovery import open_backend
 from tack.runtime.ordering import in_order
 from tack.runtime.view import HostView, View, host_bytes
@@ -15,8 +17,7 @@ from tack.runtime.view import HostView, View, host_bytes
 def upload(view: View, array: NDArray[Any]) -> None:
     """Fill a view from an array of its shape and type. The view is contiguous, or has the array's gapless layout."""
     if view.host is not None:
-        view.device.synchronize()
-        view.host[...] = array
+        _assign(view.device, "upload", view.host, array)
         return
     source = HostView(array)
     if not _is_laid_out_alike(source, view):
@@ -27,8 +28,7 @@ def upload(view: View, array: NDArray[Any]) -> None:
 def download(view: View, array: NDArray[Any]) -> None:
     """Fill an array from a view, on the same terms as `upload`. Nothing between the array's elements is touched."""
     if view.host is not None:
-        view.device.synchronize()
-        array[...] = view.host
+        _assign(view.device, "download", array, view.host)
         return
     target = HostView(array)
     if _is_laid_out_alike(target, view):
@@ -37,6 +37,14 @@ def download(view: View, array: NDArray[Any]) -> None:
         packed = np.empty(view.layout.shape, view.layout.dtype.numpy_dtype)
         download(view, packed)
         array[...] = packed
+
+
+def _assign(device: Device, direction: str, destination: NDArray[Any], source: NDArray[Any]) -> None:
+    device.synchronize()
+    start = time.perf_counter()
+    destination[...] = source
+    if destination.size:
+        open_backend(device.type).report_copy(device, direction, destination.nbytes, start)
 
 
 def _is_laid_out_alike(host: HostView, view: View) -> bool:

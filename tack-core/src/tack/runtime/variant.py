@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from tack.frontend.captures import resolve
 from tack.frontend.definition import Definition
 from tack.frontend.host_tensors import HostTensor
 from tack.ir.signature import ArrayArgument, Leaf, ScalarArgument
-from tack.plugin import Entry, Launcher, Parameter
+from tack.plugin import Device, Entry, Launcher, Parameter
+from tack.plugin.current import on_behalf_of
 from tack.plugin.discovery import open_backend
 from tack.runtime.adapting import renumbered
 from tack.runtime.arguments import Call
@@ -24,6 +25,9 @@ from tack.runtime.reading import python_type
 from tack.runtime.reporting import Journal, with_journal
 from tack.runtime.workspace import Workspace
 
+if TYPE_CHECKING:
+    from tack.runtime.auto.steering import Steering
+
 #: How each field of a `Source` is read from a view.
 _OF_VIEWS = {
     "data": "pointer",
@@ -32,6 +36,17 @@ _OF_VIEWS = {
     "words": "word_pointer",
     "skew": "address % 4",
 }
+
+
+class Loads:
+    """How often launchers have been made, and on which devices. A call that made some says nothing about speed."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.devices: set[Device] = set()
+
+
+loads = Loads()
 
 
 class Variant:
@@ -45,7 +60,7 @@ class Variant:
         self.captures = loosened(compiled.captures)
         self.compiled = compiled._replace(captures=self.captures)
         self.signature = call.signature
-        self.device = device = call.device
+        self.device = call.device
         self.leaves: Sequence[Leaf] = self.signature.leaves
         self.written = [leaf for leaf, usage in manifest.usage.items() if usage.written]
         #: The arrays of objects whose elements the kernel never touches. They may be anywhere, and overlap anything.
@@ -54,18 +69,44 @@ class Variant:
         #: The leaves of which a launch needs anything, if only a length.
         self.needed = [leaf for leaf in range(len(self.leaves)) if leaf not in unneeded]
         self.reports_errors = any(message.error for message in manifest.messages)
-        self._backend = open_backend(device.type)
-        launchers = {stage.name: self._launcher(stage) for stage in manifest.stages}
-        workspace = Workspace(device)
-        host = load_host(manifest.host, launchers, workspace.scratch, workspace.fetch)
-        self.check, self.overwrites = host.check, host.overwrites
-        self.main = self._reporting_main(host.main or self._launcher(manifest.main))
-        self.fast = self._fast_call(guards_writes=True)
+        #: For a variant of the CPU, what runs its calls under the device "auto", once there has been one.
+        self.steering: Steering | None = None
+        self._backend = open_backend(self.device.type)
+        self._workspace = Workspace(self.device)
+        self._unobserved: tuple[Launcher, Launcher | None] | None = None
+        self.link()
         names = [f"leaf{number}" for number in range(len(self.leaves))]
         #: Takes the leaves, which are Python numbers and views.
         self.values = _function(names, _tuple(self.value_sources(names)))
         #: Takes `main`'s results, and gives the kernel's.
         self.returned = _function(["results"], self.returned_source("results"))
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether `main` and `fast` were made for the observers that there are now."""
+        return self.observers == self._backend.observers
+
+    def link(self) -> None:
+        """Make `main` and `fast`, which observers may wrap. Those that none has wrapped are kept to return to."""
+        observers = self._backend.observers
+        launchers = self._unobserved if self._unobserved and not observers else self._launchers()
+        if not observers:
+            self._unobserved = launchers
+        self.main, self.fast = launchers
+        vars(self).pop("unguarded", None)
+        self.observers = observers
+
+    def _launchers(self) -> tuple[Launcher, Launcher | None]:
+        manifest = self.manifest
+        stages = {stage.name: self._launcher(stage) for stage in manifest.stages}
+        host = load_host(manifest.host, stages, self._workspace.scratch, self._workspace.fetch)
+        self.check, self.overwrites = host.check, host.overwrites
+        main = self._reporting_main(host.main or self._launcher(manifest.main))
+        if self._backend.observers:
+            main = on_behalf_of(manifest.main.kernel)(main)
+        loads.count += 1
+        loads.devices.add(self.device)
+        return main, self._fast_call(guards_writes=True)
 
     @functools.cached_property
     def unguarded(self) -> Launcher | None:

@@ -27,6 +27,7 @@ import numpy as np
 from tack.frontend.captures import MISSING, Path, follow
 from tack.frontend.definition import Definition
 from tack.ir.signature import ArrayArgument, ScalarArgument
+from tack.plugin import Device
 from tack.plugin.current import current
 from tack.runtime.arguments import Call
 from tack.runtime.entrance import Entrance
@@ -75,16 +76,18 @@ class Situation(NamedTuple):
     debug: bool
     #: Whether a written array lies among the bytes of another, which a backend's fast call would decline.
     interleaved: bool
+    #: The device "auto", if it places the calls.
+    automatic: Device | None = None
 
 
 def situation_of(variant: Variant, call: Call) -> Situation | None:
     """Return what calls like this one share, or None if they need the general path, which alone copies arrays."""
     if variant.fast is None:
         has_host_array = any(isinstance(call.leaves[leaf], HostView) for leaf in variant.needed)
-        return None if has_host_array else Situation(call.guards, call.debug, False)
+        return None if has_host_array or call.automatic else Situation(call.guards, call.debug, False)
     pairs = ((call.leaves[written], call.leaves[other]) for written, other in _rivals(variant, variant.needed))
     interleaved = any(first.start < second.end and second.start < first.end for first, second in pairs)
-    return Situation(call.guards, call.debug, interleaved)
+    return Situation(call.guards, call.debug, interleaved, call.automatic)
 
 
 def _distinct_arrays(variant: Variant) -> list[int]:
@@ -108,7 +111,11 @@ class WarmCheck(Entrance):
         self._definition = definition
         self._variant = variant
         self._fast = variant.unguarded if situation.interleaved else variant.fast
-        self._names |= _SHARED | {"counters": counters, "device": variant.device, "fast": self._fast}
+        self._names |= _SHARED | {
+            "counters": counters,
+            "device": situation.automatic or variant.device,
+            "fast": self._fast,
+        }
         self._names |= {"check": variant.check, "main": variant.main}
         self._locals = (f"v{number}" for number in itertools.count())
         self._captured: dict[Path, str] = {}
@@ -125,7 +132,10 @@ class WarmCheck(Entrance):
         self._require_captures()
         if situation.interleaved or not self._fast:
             self._require_writable()
-        self._body = self._fast_launch() if self._fast else self._launch()
+        if situation.automatic:
+            self._body = self._steered_launch(len(situation.guards))
+        else:
+            self._body = self._fast_launch() if self._fast else self._launch()
 
     def _constant(self, value: object) -> str:
         name = f"k{len(self._names)}"
@@ -301,6 +311,17 @@ class WarmCheck(Entrance):
             "if results is not NotImplemented:",
             "    counters.variant_hit += 1",
             f"    return {self._variant.returned_source('results')}",
+        ]
+
+    def _steered_launch(self, count: int) -> list[str]:
+        assert self._variant.steering is not None
+        steer = self._constant(self._variant.steering.run_warm)
+        arguments = "".join(f"a{position}, " for position in range(count))
+        leaves = ", ".join(self._leaves[leaf] for leaf in self._variant.needed)
+        return [
+            f"result = {steer}(device, fast, ({arguments}), {leaves})",
+            "if result is not NotImplemented:",
+            "    return result",
         ]
 
     def _launch(self) -> list[str]:
