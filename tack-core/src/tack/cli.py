@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import ast
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import tack
 from tack.plugin import DeviceUnavailable
-from tack.plugin.discovery import open_devices
+from tack.plugin.discovery import BACKENDS, open_devices
+from tack.plugin.entry_points import entry_points
 from tack.runtime.devices import types_by_preference
 
 
@@ -17,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         status: int = options.run(options)
-    except (DeviceUnavailable, ValueError) as error:
+    except (DeviceUnavailable, ValueError, FileExistsError, PermissionError) as error:
         print(f"tack: {error}", file=sys.stderr)
         return 1
     return status
@@ -38,8 +42,33 @@ def _parser() -> argparse.ArgumentParser:
     conformance = commands.add_parser("conformance", help="run the conformance suite on a device")
     conformance.add_argument("device", help="such as cpu or cuda:1")
     conformance.add_argument("patterns", nargs="*", metavar="pattern", help="run only the cases that match, as 'ops.*'")
+    conformance.add_argument(
+        "--option", type=_option, action="append", default=[], metavar="NAME=VALUE", help="a keyword of tack.device"
+    )
+    conformance.add_argument("--shard", type=_shard, default=(0, 1), metavar="K/N", help="every Nth case from the Kth")
     conformance.set_defaults(run=_conformance)
+
+    new_backend = commands.add_parser("new-backend", help="write a working backend in ./tack-backend-NAME")
+    new_backend.add_argument("name", help="its device type, such as acme")
+    new_backend.set_defaults(run=_new_backend)
     return parser
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE, such as narrow=True")
+    try:
+        return name, ast.literal_eval(value)
+    except (SyntaxError, ValueError):
+        return name, value
+
+
+def _shard(text: str) -> tuple[int, int]:
+    first, _, step = text.partition("/")
+    if not (first.isdecimal() and step.isdecimal() and int(first) < int(step)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form K/N with K below N, such as 0/4")
+    return int(first), int(step)
 
 
 def _devices(options: argparse.Namespace) -> int:
@@ -85,7 +114,18 @@ def _size(count: int) -> str:
 
 
 def _conformance(options: argparse.Namespace) -> int:
-    device = tack.device(options.device)
+    try:
+        device = tack.device(options.device, **dict(options.option))
+    except TypeError as error:
+        raise ValueError(error) from None
     from tack import conformance
 
-    return conformance.main(device, options.patterns)
+    return conformance.main(device, options.patterns, options.shard, isolated=device.type in entry_points(BACKENDS))
+
+
+def _new_backend(options: argparse.Namespace) -> int:
+    from tack.scaffold import write_backend
+
+    folder = write_backend(options.name, Path())
+    print(f"Wrote {folder}. Next:\n\n    pip install --editable ./{folder}\n    tack conformance {options.name}")
+    return 0

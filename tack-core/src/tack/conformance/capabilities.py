@@ -11,8 +11,7 @@ from tack.analysis.features import features_used
 from tack.conformance.case import Case
 from tack.interpreter import make_target
 from tack.ir import CompileError, Module, Target, UnsupportedError
-from tack.plugin import hookimpl
-from tack.plugin.discovery import open_backend
+from tack.plugin import hookimpl, observing
 
 _WIDE = frozenset({"i64", "u64", "f64"})
 
@@ -26,7 +25,7 @@ def needed_by(case: Case) -> set[str]:
     target = replace(make_target(), always_checks_bounds=False)
     # Some cases are about the errors that a call raises before it gets so far.
     errors = contextlib.suppress(CompileError, TypeError, ValueError)
-    with open_backend(target.backend).observing("features", reader), errors:
+    with observing(reader), errors:
         for arguments in itertools.islice(case.examples(), 1):
             tack.inspect(case.kernel(), *arguments, target=target)
     return needs | reader.features

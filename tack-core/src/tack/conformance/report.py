@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import tack
 from tack.conformance.capabilities import needed_by
 from tack.conformance.case import Case
 from tack.conformance.catalogue import cases
-from tack.conformance.runner import judge
+from tack.conformance.findings import Finding, Worker, examine
 from tack.ir.target import CAPABILITIES
 from tack.plugin import Device
 
 _VERDICTS = ("passed", "refused", "failed")
 
 
-def main(device: Device | str, patterns: Sequence[str] = (), shard: tuple[int, int] = (0, 1)) -> int:
-    """Run the `cases` on a device, in plain and in debug mode, and return 0 if all do what they should, else 1."""
+def main(
+    device: Device | str, patterns: Sequence[str] = (), shard: tuple[int, int] = (0, 1), isolated: bool = False
+) -> int:
+    """Run the `cases` on a device, in plain and in debug mode, and return 0 if all do what they should, else 1.
+
+    If `isolated`, they run in a process that `multiprocessing` spawns, so that a crash fails one case and no more.
+    """
     device = tack.device(device)
     chosen = cases(patterns, shard)
     if not chosen:
@@ -27,9 +33,11 @@ def main(device: Device | str, patterns: Sequence[str] = (), shard: tuple[int, i
         return 1
     print(f"Checking {device} ({device.name}, {device.target}) with {len(chosen)} cases.", flush=True)
     tally = _Tally(device)
-    for number, case in enumerate(chosen):
-        _show_progress(f"{number + 1}/{len(chosen)} {case.name}")
-        tally.run(case)
+    with contextlib.ExitStack() as stack:
+        run = stack.enter_context(contextlib.closing(Worker())).examine if isolated else examine
+        for number, case in enumerate(chosen):
+            _show_progress(f"{number + 1}/{len(chosen)} {case.name}")
+            tally.add(case, run)
     _show_progress("")
     print("\n".join(tally.lines()))
     return 1 if tally.totals["failed"] else 0
@@ -44,23 +52,16 @@ class _Tally:
         self._by_topic: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._by_capability: dict[str, Counter[str]] = {name: Counter() for name in CAPABILITIES}
 
-    def run(self, case: Case) -> None:
+    def add(self, case: Case, run: Callable[[Case, Device, bool], Finding]) -> None:
         needs = needed_by(case)
         for debug in case.modes:
-            try:
-                lacked = judge(case, self._device, debug)
-            except Exception as error:
-                _print_failure(case, debug, needs, error)
-                verdict, lacked = "failed", None
-            else:
-                verdict = "refused" if lacked else "passed"
-            capabilities = {lacked} if lacked else needs
-            for counts in (
-                self.totals,
-                self._by_topic[case.topic],
-                *map(self._by_capability.__getitem__, capabilities),
-            ):
-                counts[verdict] += 1
+            verdict, detail = run(case, self._device, debug)
+            if verdict == "failed":
+                _print_failure(case, debug, needs, detail)
+            self.totals[verdict] += 1
+            self._by_topic[case.topic][verdict] += 1
+            for capability in [detail] if verdict == "refused" else needs:
+                self._by_capability[capability][verdict] += 1
 
     def lines(self) -> Iterator[str]:
         declared = self._device.target.capabilities
@@ -83,9 +84,8 @@ def _mostly_passed(counts: Counter[str]) -> bool:
     return counts["passed"] > counts["failed"]
 
 
-def _print_failure(case: Case, debug: bool, needs: set[str], error: Exception) -> None:
+def _print_failure(case: Case, debug: bool, needs: set[str], text: str) -> None:
     _show_progress("")
-    text = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
     listed = ", ".join(name for name in CAPABILITIES if name in needs)
     heading = f"FAILED {case.name}{' in debug mode' if debug else ''}{f' (needs {listed})' if listed else ''}"
     print(f"{heading}\n{textwrap.indent(text, '    ')}", flush=True)

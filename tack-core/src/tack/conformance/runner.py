@@ -16,8 +16,7 @@ from tack.conformance.case import Arguments, Case, Outcome, Subject, Trial
 from tack.conformance.stand_ins import Tensors, realized
 from tack.conformance.trials import observe
 from tack.ir import UnsupportedError
-from tack.plugin import Device, hookimpl
-from tack.plugin.discovery import open_backend
+from tack.plugin import Device, hookimpl, observing
 
 
 def check(case: Case, device: Device | str, debug: bool = False) -> Literal["passed", "refused"]:
@@ -35,7 +34,7 @@ def judge(case: Case, device: Device, debug: bool) -> str | None:
         raise ValueError(f"{case.name} has no trial with debug={debug}")
     witness = _Witness()
     try:
-        with device, _debug_mode(debug), open_backend(device.type).observing("conformance", witness):
+        with device, _debug_mode(debug), observing(witness):
             _run(case, trials, device, debug)
     except (UnsupportedError, UserWarning) as error:
         if lacked := refused_for(error, device.target):
@@ -43,7 +42,7 @@ def judge(case: Case, device: Device, debug: bool) -> str | None:
         raise
     if forbidden := forbidden_types(case, device.target):
         raise AssertionError(f"the device does not declare {' or '.join(sorted(forbidden))}, yet it refused nothing")
-    # A script may use only kernels that were loaded before it.
+    # A script need run no kernel.
     if witness.devices - {device} or (trials[0].calls_kernel and not witness.devices):
         raise AssertionError(f"{case.name} should have run on {device}, but ran on {witness.devices or 'another'}")
     return None
@@ -59,7 +58,7 @@ def _run(case: Case, trials: Sequence[Trial], device: Device, debug: bool) -> No
 
 
 class _Witness:
-    """An observer that notes the devices for which a backend loads code, and lets only the core refuse a kernel."""
+    """An observer that notes the devices on which any backend runs code, and lets only the core refuse a kernel."""
 
     def __init__(self) -> None:
         self.devices: set[Device] = set()

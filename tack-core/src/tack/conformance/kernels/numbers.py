@@ -228,3 +228,11 @@ def no_fast_math(a, b, out, divisor):
         out[i, 4] = x / 3 / divisor
         out[i, 5] = np.sqrt(abs(x)) / y
         out[i, 6] = x * 0 * y
+
+
+# No operand here can trap, so a backend that spells these as C does lives to be told so.
+@case(lambda d: (d.whole(), d.cycle(i32, 2, -2, 7, -7, 3), d.out(), d.out()))
+def floor_division_rounds_down_and_never_truncates(a, b, quotient, remainder):
+    for i in range(len(a)):
+        quotient[i] = a[i] // b[i]
+        remainder[i] = a[i] % b[i]
