@@ -4,32 +4,56 @@ PYTHON ?= python3
 VENV ?= .venv
 DEVICE ?= cpu
 TACK_TEST_DEVICES ?= cpu,interpreter,interpreter/grid
+TOOLCHAINS ?= .toolchains
 ARGS ?=
 
 BIN := $(VENV)/bin
-DISTRIBUTIONS := tack-core $(wildcard tack-backend-*)
+BACKENDS := $(wildcard tack-backend-* examples/tack-backend-*)
+DISTRIBUTIONS := tack-core $(BACKENDS)
+WITH_TOOLCHAINS := if [ -f $(TOOLCHAINS)/env ]; then . $(TOOLCHAINS)/env; fi;
+PYTEST := -m pytest --numprocesses auto --maxprocesses 8
+EXAMPLE_DEVICES := webgpu
+SHARED_CHECKS := tests/conformance tests/gpu tests/project/test_scaffold.py
+export TOOLCHAINS
 
-.PHONY: help demo test test-vulkan lint format bench toolchains dist clean
+.PHONY: help demo test test-vulkan test-examples test-stand-ins matrix lint lint-workflows format bench toolchains dist clean
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile | expand -t 13
+	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile | expand -t 16
 
 demo: $(VENV)/examples.installed $(if $(filter-out cpu,$(DEVICE)),$(VENV)/test.installed) ## Run a simulation beside NumPy, and draw it in out/
 	$(BIN)/python examples/reaction_diffusion.py --device $(DEVICE) $(ARGS)
 
 test: $(VENV)/test.installed ## Run the tests on TACK_TEST_DEVICES; ARGS go to pytest
-	if [ -f .toolchains/env ]; then . .toolchains/env; fi; \
-	TACK_TEST_DEVICES=$(TACK_TEST_DEVICES) $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(WITH_TOOLCHAINS) TACK_TEST_DEVICES=$(TACK_TEST_DEVICES) $(BIN)/python $(PYTEST) $(ARGS)
 
 test-vulkan: ## Test the vulkan device under the validation layer; TACK_TEST_SHARD=0/3 takes a sample
 	TACK_VULKAN_VALIDATE=1 $(MAKE) test TACK_TEST_DEVICES=vulkan \
 		ARGS="--stand-ins tack-backend-vulkan tests/gpu tests/conformance/test_devices.py $(ARGS)"
+
+test-examples: ## Test the example backends on their own devices
+	$(MAKE) test TACK_TEST_DEVICES=$(EXAMPLE_DEVICES) ARGS="--stand-ins $(filter examples/%,$(BACKENDS)) $(ARGS)"
+
+test-stand-ins: export TACK_TEST_SHARD = 0/1
+test-stand-ins: toolchains ## Run the whole of every check that needs no GPU, of which .ci/run takes a sample
+	$(MAKE) test TACK_TEST_DEVICES=opencl ARGS="--stand-ins $(filter-out examples/%,$(BACKENDS)) $(SHARED_CHECKS) $(ARGS)"
+	$(MAKE) test-vulkan test-examples
+
+matrix: ## Test BACKEND=NAME from wheels, with only the core beside it; ON=DEVICES tests it on hardware instead
+	tools/test-backend "$(PYTHON)" "$(BACKEND)" "$(ON)" $(ARGS)
 
 lint: $(VENV)/lint.installed ## Check the style, the types and the direction of imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-workflows: ## Check the GitHub Actions workflows and the shell scripts
+	tools/install-toolchains workflows
+	. $(TOOLCHAINS)/env; PATH=$$TACK_TEST_CHECKERS:$$PATH; \
+	actionlint .github/workflows/*.yml tack-core/src/tack/scaffold/*/.github/workflows/*.yml && \
+	shellcheck --external-sources .ci/run tools/install-toolchains tools/test-backend tools/toolchain-helpers.sh && \
+	shellcheck --shell sh --exclude SC2154 tools/toolchains/*
 
 format: $(VENV)/lint.installed ## Lay out the code, and fix what ruff can
 	$(BIN)/ruff check --fix-only
@@ -47,7 +71,7 @@ dist: $(VENV)/dist.installed ## Build each distribution's wheel and sdist in dis
 	for folder in $(DISTRIBUTIONS); do $(BIN)/python -m build --outdir dist $$folder || exit; done
 
 clean: ## Remove the environment, and all that the targets made
-	rm -rf $(VENV) .toolchains dist out .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf $(VENV) $(TOOLCHAINS) build dist out .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
 
 # pip reads dependency groups from 25.1 on.
 $(VENV)/created:

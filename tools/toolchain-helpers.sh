@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2030,SC2031,SC2154
 # What a script in tools/toolchains may call. It runs under `set -eu`, every time, so each helper skips finished work.
 # tools/install-toolchains sets $tools and $folder. A script's own folder is $prefix, and its name is $toolchain.
 
