@@ -139,3 +139,15 @@ def test_a_device_of_elementwise_and_reduction_kernels_passes(capsys, monkeypatc
     table = capsys.readouterr().out
     assert re.search(r"(?m)^reductions +[1-9]\d* +0 +0$", table)
     assert re.search(r"(?m)^gathers \(undeclared\) +0 +[1-9]\d* +0$", table)
+
+
+def test_a_target_with_no_64_bits_refuses_doubles_as_such():
+    def total(x):
+        result = 0.0
+        for i in range(len(x)):
+            result += x[i]
+        return result
+
+    target = make_target(grid=True, dtypes=("bool", "i32", "u32", "f32"))
+    with pytest.raises(tack.UnsupportedError, match="has no f64"):
+        tack.inspect(tack.kernel(total), np.ones(8), target=target)

@@ -8,10 +8,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tack.expansions import wide
-from tack.ir import Function, Op, Rewriter, Target, UnsupportedError, i32, i64, is_access, u32, u64
+from tack.ir import Function, Op, Rewriter, Target, UnsupportedError, f64, i32, i64, is_access, u32, u64
 from tack.passes.legalize import words
 from tack.passes.legalize.inlining import call
 from tack.passes.legalize.ops import legalize
+from tack.passes.legalize.steps import missing_type
 from tack.passes.legalize.words import Pair
 from tack.passes.optimize import tidy
 
@@ -98,6 +99,8 @@ class _Splitter(Rewriter):
             return self._table(op, self._table_index(*pairs) if pairs else args[0])
         if op.code in ("cast", "bitcast") and not (op.dtype.is_float or op.args[0].dtype.is_float):
             return self._converted(op, *pairs) if pairs else words.extended(builder, args[0])
+        if op.code == "bitcast" and f64 not in self._target.dtypes and not self._target.narrow:
+            raise missing_type(self._target, f64, op.loc)
         needing = "this use of f64" if op.code == "bitcast" else f"'{op.code}'"
         message = f"{self._target} has no i64, which {needing} needs"
         raise UnsupportedError(message, op.loc, "use another device", "i64")
