@@ -99,10 +99,15 @@ def _finish(function: Function, target: Target) -> Function:
 
 
 def _require_types(ops: Iterable[Op], target: Target) -> None:
-    for op in ops:
-        for value in (*op.args, op):
-            if value.type and value.dtype not in target.dtypes and op.code != "const":
-                raise missing_type(target, value.dtype, op.loc)
+    lacked = [
+        (value.dtype, op.loc)
+        for op in ops
+        for value in (*op.args, op)
+        if value.type and value.dtype not in target.dtypes and op.code != "const"
+    ]
+    if lacked:
+        # What the compiler adds, such as a reduction's shared array, has no line of its own.
+        raise missing_type(target, *min(lacked, key=lambda use: use[1] is None))
 
 
 def missing_type(target: Target, dtype: DType, location: Location | None) -> UnsupportedError:
