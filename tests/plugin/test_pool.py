@@ -91,6 +91,14 @@ def test_a_block_that_another_stream_may_use_is_reused_only_after_a_wait():
     assert (driver.created, driver.waits) == (1, 1)
 
 
+def test_a_block_that_its_backend_marks_is_given_back_with_no_wait():
+    driver = Driver()
+    buffer = driver.pool.allocate(100)
+    buffer.used_elsewhere = buffer.owner.used_elsewhere = True
+    del buffer
+    assert (len(driver.freed), driver.waits) == (1, 0)
+
+
 def test_switched_off_it_neither_pads_nor_keeps(monkeypatch):
     monkeypatch.setenv("TACK_POOL", "off")
     driver = Driver()

@@ -92,7 +92,7 @@ class Pool(Generic[Block]):
             _ABANDONED.append(block)
             return
         self._lent.discard(block)
-        if used_elsewhere:
+        if used_elsewhere and not block.used_elsewhere:
             self._wait()
         if block.size > self._limit or block.used_elsewhere:
             self._destroy(block)
