@@ -15,7 +15,7 @@ inline const Model model = std::map<std::string, Model>{
     {"tgllp", {0x9a49, 512, 64 << 10, 8, false, false, true, false}},
     // Newer than the libocloc of the tests, which does not know its number.
     {"bmg", {0xe20b, 1024, 128 << 10, 16, true, true, true, true}},
-}.at(setting("STAND_IN_GPU", "bmg"));
+}.at(setting("STAND_IN_GPU", "pvc"));
 
 // The minor number of the specification that it follows.
 inline const unsigned api_version = std::stoi(setting("STAND_IN_API", "1.14").substr(2));

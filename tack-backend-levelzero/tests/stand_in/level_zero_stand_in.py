@@ -17,10 +17,10 @@ sys.path.insert(0, str(HERE.parents[2] / "tests" / "stand_ins"))
 import host_build  # noqa: E402
 
 GPUS = {
-    "bmg": "lacks nothing",
     "pvc": "has no samplers",
     "dg2": "has no f64, and no exact division",
     "tgllp": "has none of those two, no 64-bit atomics and no extensions",
+    "bmg": "lacks nothing, and is newer than libocloc",
 }
 
 
@@ -36,15 +36,18 @@ def with_intels_libraries():
     return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, map(str, folders)))}
 
 
-def environment(gpu="bmg", api="1.14"):
-    """Return the environment in which `level_zero` is the test driver's GPU, under a version of the specification."""
+def environment(gpu="pvc", api="1.14", follows_handles=True):
+    """Return the environment in which `level_zero` is the test driver's GPU, under a version of the specification.
+
+    While the validation layer follows handles, no one can use the driver's default context.
+    """
     builtins = host_build.build_driver(HERE / "builtins.cpp", "-O1", "-fno-builtin", host_build.HERE / "runner.cpp")
     driver = host_build.build_driver(HERE / "driver.cpp", f"-I{intel_files() / 'include'}", builtins)
     return with_intels_libraries() | {
         "ZE_ENABLE_ALT_DRIVERS": str(driver),
         "ZE_ENABLE_VALIDATION_LAYER": "1",
         "ZE_ENABLE_PARAMETER_VALIDATION": "1",
-        "ZE_ENABLE_HANDLE_LIFETIME": "1",
+        "ZE_ENABLE_HANDLE_LIFETIME": str(int(follows_handles)),
         "STAND_IN_BUILTINS": str(builtins),
         "STAND_IN_TRANSLATOR": str(intel_files() / "bin" / "llvm-spirv-14"),
         "STAND_IN_GPU": gpu,
@@ -54,7 +57,7 @@ def environment(gpu="bmg", api="1.14"):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--gpu", choices=GPUS, default="bmg", help="; ".join(map(" ".join, GPUS.items())))
+    parser.add_argument("--gpu", choices=GPUS, default="pvc", help="; ".join(map(" ".join, GPUS.items())))
     parser.add_argument("--api", default="1.14", help="the version of the specification that the driver follows")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     options = parser.parse_args()

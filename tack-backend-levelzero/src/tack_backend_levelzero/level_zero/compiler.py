@@ -23,6 +23,8 @@ _SOURCE_NAME = "kernel.cl"
 
 # Its documentation does not promise that threads may share it.
 _LOCK = threading.Lock()
+#: What libocloc has accepted for an architecture. It prints a line at each refusal, so none is repeated.
+_known_as: dict[str, str] = {}
 
 
 @functools.cache
@@ -77,9 +79,10 @@ def options(target: Target) -> list[str]:
 def spirv(target: Target, source: str) -> bytes:
     """Return the SPIR-V of a source, or raise RuntimeError with the compiler's complaint."""
     command = ["compile", "-file", _SOURCE_NAME, "-spv_only", "-options", " ".join(options(target))]
-    for device in (target.architecture, *_SUBSTITUTES):
+    for device in (_known_as.get(target.architecture, target.architecture), *_SUBSTITUTES):
         status, outputs = invoke([*command, "-device", device], {_SOURCE_NAME: source.encode() + b"\0"})
         if status != _INVALID_DEVICE:
+            _known_as[target.architecture] = device
             break
     modules = [content for name, content in outputs.items() if name.endswith(".spv")]
     if status or not modules:

@@ -6,6 +6,7 @@ makes one call: the driver keeps a kernel's arguments, and its queue keeps the o
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import struct
@@ -40,20 +41,26 @@ class _Module:
         try:
             ze.zeModuleCreate(queue.context, queue.device, description, ctypes.byref(handle), ctypes.byref(log))
         except RuntimeError as error:
-            raise RuntimeError(f"{error} {_read_log(log) if log else ''}".strip()) from None
+            raise RuntimeError(f"{error} {_take_log(log)}".strip()) from None
         finally:
-            if log:
-                ze.zeModuleBuildLogDestroy(log)
+            _take_log(log)
         self.handle = handle
         GUARD.when_dropped(self, queue.destroy_after, ze.zeModuleDestroy, handle)
 
 
-def _read_log(log: c_void_p) -> str:
-    size = c_size_t()
-    ze.zeModuleBuildLogGetString(log, size, None)
-    text = ctypes.create_string_buffer(size.value + 1)
-    ze.zeModuleBuildLogGetString(log, size, text)
-    return text.value.decode(errors="replace")
+def _take_log(log: c_void_p) -> str:
+    """Return the text of a build log, if the handle holds one, and destroy it."""
+    handle, log.value = log.value, None
+    if handle:
+        # The validation layer disowns the log of a failed build, and that must not hide the failure.
+        with contextlib.suppress(RuntimeError):
+            size = c_size_t()
+            ze.zeModuleBuildLogGetString(handle, size, None)
+            text = ctypes.create_string_buffer(size.value + 1)
+            ze.zeModuleBuildLogGetString(handle, size, text)
+            ze.zeModuleBuildLogDestroy(handle)
+            return text.value.decode(errors="replace")
+    return ""
 
 
 def _destroy_kernel(handle: c_void_p, module: _Module) -> None:

@@ -99,11 +99,11 @@ class _Kernel:
         except cl.Error as error:
             raise error_for(error.code, str(error)) from None
         if status or (self._needs_flush and (status := self._flush())):
-            raise error_for(status, f"a launch gave {cl.status_code.to_string(status, '%d')}")
+            raise error_for(status, f"a launch gave the status {status}")
 
     def _set_groups(self, x: int, y: int, z: int) -> None:
         width, height, depth = self._workgroup
-        self._threads[:] = x * width, y * height, z * depth
+        self._threads[:] = [x * width, y * height, z * depth]
         self._groups = x, y, z
 
     def _keep_pace(self) -> None:
