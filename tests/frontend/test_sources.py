@@ -123,11 +123,24 @@ def test_a_file_that_changes_after_it_ran_keeps_its_old_meaning(run_file):
     assert tripled(names["triple"])
 
 
-def test_a_file_that_changed_before_the_decorator_ran_is_refused(run_file):
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("x[i] *= 3", "x[i] *= 20"),
+        ("x[i] *= 3; x[i] += 0", "x[i] += 0; x[i] *= 3"),
+        ("x[i] *= i and 3", "x[i] *= i or  3"),
+        ("x[i] *= x.ndim + x.size - x.ndim", "x[i] *= x.size + x.ndim - x.size"),
+        ("print('old')", "print('new')"),
+        ("if i: x[i] *= 3\n        x[i] += 1", "if i: x[i] *= 3; x[i] += 1"),
+        ("x[i] *= sum(k for k in (1, 2))", "x[i] *= sum(2 for k in (1, 2))"),
+        ("while i: break", "while i: continue"),
+    ],
+)
+def test_a_file_that_changed_before_the_decorator_ran_is_refused(run_file, old, new):
     plain = KERNEL.replace("@tack.kernel\n", "")
-    names = run_file(plain)
+    names = run_file(plain.replace("x[i] *= 3", old))
     with open(names["__file__"], "w") as file:
-        file.write("\n" + plain.replace("*= 3", "*= 20"))
+        file.write("\n" + plain.replace("x[i] *= 3", new))
     with pytest.raises(tack.CompileError, match="has changed"):
         tripled(tack.kernel(names["triple"]))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import copy
 import dis
 import functools
@@ -63,7 +64,7 @@ def _find(definition: Definition) -> Source:
         raise CompileError(f"'{code.co_name}' ({code.co_filename}:{code.co_firstlineno}) is async", hint="use 'def'")
     for lines in [definition.file_lines] if definition.file_lines else _unfiled_texts(code):
         for tree in _candidates(lines, code):
-            if _compiles_to(tree, code):
+            if _compiles_to(tree, code, lines):
                 _mangle_attributes(tree, code)
                 names = frozenset(code.co_varnames + code.co_cellvars)
                 return Source(code.co_filename, lines, _as_def(tree), names)
@@ -138,7 +139,7 @@ def _template() -> ast.FunctionDef:
     return function
 
 
-def _compiles_to(tree: ast.FunctionDef | ast.Lambda, code: types.CodeType) -> bool:
+def _compiles_to(tree: ast.FunctionDef | ast.Lambda, code: types.CodeType, lines: Sequence[str]) -> bool:
     if code.co_filename.startswith(_TACK_FOLDER) and code.co_name != "<lambda>":
         return True  # Tack's own functions are decorated as they are imported, and every first compile reads some.
     if any(name.startswith("@py") for name in code.co_varnames + code.co_names):
@@ -146,13 +147,20 @@ def _compiles_to(tree: ast.FunctionDef | ast.Lambda, code: types.CodeType) -> bo
     module = ast.parse(f"def enclosing({', '.join(code.co_freevars)}): pass")
     assert isinstance(module.body[0], ast.FunctionDef)
     module.body[0].body = [tree if isinstance(tree, ast.stmt) else ast.copy_location(ast.Expr(tree), tree)]
+    # Python may lay a function out otherwise among its neighbours. Compiling them all is slower, but leaves no doubt.
+    return _holds(module, code) or (isinstance(tree, ast.FunctionDef) and _holds("".join(lines).lstrip("\ufeff"), code))
+
+
+def _holds(module: ast.Module | str, code: types.CodeType) -> bool:
+    """Tell whether a module has a function that starts on the same line as some code, and does the same."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compiled = compile(module, code.co_filename, "exec", dont_inherit=True)
     except SyntaxError:
         return False
-    wanted = _essentials(code)
-    return any(inner.co_name == code.co_name and _essentials(inner) == wanted for inner in _nested_code(compiled))
+    place, wanted = (code.co_name, code.co_firstlineno), _essentials(code)
+    namesakes = [inner for inner in _nested_code(compiled) if (inner.co_name, inner.co_firstlineno) == place]
+    return any(_essentials(inner) == wanted for inner in namesakes)
 
 
 def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -162,23 +170,22 @@ def _nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _nested_code(constant)
 
 
-_VARIABLES = frozenset(dis.haslocal + dis.hasfree)
 _MANGLING = re.compile(r"\b_[^\W_]\w*?(?=__)")
+#: These differ with a function's surroundings, such as which names are imports, but never with its own text.
+_INCIDENTAL = frozenset({"PUSH_NULL", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "COPY_FREE_VARS"})
+_JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 
 
-def _essentials(code: types.CodeType) -> set[tuple[object, ...]]:
-    """Return the names, constants and operators of some code.
+def _essentials(code: types.CodeType) -> list[tuple[str, object]]:
+    """Return what some code does, in a form that does not depend on what surrounds it."""
+    kept = [instruction for instruction in dis.get_instructions(code) if instruction.opname not in _INCIDENTAL]
+    offsets = [instruction.offset for instruction in kept]
 
-    The bytecode itself will not do: it depends on what surrounds a function, such as which names are imports.
-    """
-    found: set[tuple[object, ...]] = set()
-    for instruction in dis.get_instructions(code):
-        column = instruction.positions and instruction.positions.col_offset
-        if instruction.opcode in dis.hasname or instruction.opcode in _VARIABLES:
-            is_attribute = instruction.opname.endswith(("ATTR", "METHOD"))
-            found.add((_MANGLING.sub("", repr(instruction.argval)), None if is_attribute else column))
-        elif isinstance(instruction.argval, int | float | tuple) and instruction.opname.endswith(("CONST", "INT")):
-            found.add((repr(instruction.argval), column))
-        elif instruction.opname.startswith(("BINARY_OP", "COMPARE_OP", "UNARY")):
-            found.add((instruction.opname, instruction.argrepr, column))
-    return found
+    def operand(instruction: dis.Instruction) -> object:
+        if instruction.opcode in _JUMPS:
+            return bisect.bisect_left(offsets, instruction.argval)
+        if isinstance(instruction.argval, types.CodeType):
+            return _essentials(instruction.argval)
+        return _MANGLING.sub("", repr(instruction.argval))
+
+    return [(instruction.opname.replace("METHOD", "ATTR"), operand(instruction)) for instruction in kept]
