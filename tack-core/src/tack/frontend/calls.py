@@ -175,7 +175,7 @@ def inline(cx: Context, definition: Definition, path: Path | None, names: Names,
     cx.at(source.tree, _lower_body)
     ends_here, builder.block = builder.block is start, start
     cx.frames.pop()
-    if not frame.returns or (len(frame.returns) == 1 and ends_here and frame.returns[0][0] in start.items):
+    if not frame.returns or (len(frame.returns) == 1 and ends_here and frame.returns[0][0] in reversed(start.items)):
         return frame.returns[0][1] if frame.returns else NONE
     for block, _ in frame.returns:
         with builder.into(block):

@@ -17,7 +17,7 @@ from tack.ir.journal import escaped
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
 #: How many statements and expressions a kernel may have, once its functions are inlined and its tuples unrolled.
-MOST_NODES = 400_000
+MOST_NODES = 100_000
 
 Names = dict[str, Value]
 Handler = TypeVar("Handler", bound=Callable[..., Any])

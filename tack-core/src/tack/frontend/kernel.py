@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import inspect
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -39,6 +40,8 @@ from tack.ir.signature import (
 
 #: Importing these registers the syntax and the functions that they lower.
 _LANGUAGE = (comprehensions, device_functions, general_functions, inheritance, statements)
+_FRAMES_PER_REGION = 10
+_NESTING_HINT = "name some of the inner results, or index a tuple in place of a long chain of 'elif'"
 _KERNEL: Path = (Step("kernel"),)
 
 #: None, the index of one of the function's results, a tuple of such, or `{"tensor": nested tuples of indices}`.
@@ -63,11 +66,17 @@ def lower_kernel(definition: Definition, signature: Signature, arguments: Sequen
         return _lower_kernel(definition, signature, arguments, explicit=True)
     except RecursionError:
         source = source_of(definition)
-        raise CompileError(
-            "the kernel's expressions, branches and calls are nested too deeply",
-            source.locate(source.tree, None),
-            "name some of the inner results, or index a tuple in place of a long chain of 'elif'",
-        ) from None
+        message = "the kernel's expressions, branches and calls are nested too deeply"
+        raise CompileError(message, source.locate(source.tree, None), _NESTING_HINT) from None
+
+
+def _refuse_deep_nesting(function: Function) -> None:
+    """Refuse regions so deep that a pass or a backend, which recurse into them, could run out of Python's stack."""
+    most, ops = sys.getrecursionlimit() // _FRAMES_PER_REGION, list(function.body.ops)
+    for _ in range(most):
+        ops = [inner for op in ops for region in op.regions for inner in region.ops]
+    if deeper := next((op for op in ops if op.regions), None):
+        raise CompileError(f"branches and loops are nested over {most} deep here", deeper.loc, _NESTING_HINT)
 
 
 def _lower_kernel(
@@ -93,6 +102,7 @@ def _lower_kernel(
     results: list[Op] = []
     returns = _returned(cx, value, definition.result_types, results)
     function = _finish(cx, definition.__name__, parameters.ops, results)
+    _refuse_deep_nesting(function)
     return LoweredKernel(function, returns, cx.captures, list(dict.fromkeys(cx.warnings)))
 
 

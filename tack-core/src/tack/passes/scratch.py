@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from tack.ir import ArrayType, Block, CompileError, Function, Op, Region, Rewriter, is_access
 
 #: A longer local array would only crowd the registers.
 _MOST_CELLS = 128
+#: For all of an iteration's local arrays. They lie on a thread's stack.
+_MOST_LOCAL_BYTES = 1 << 19
 
 
 def place_scratch(function: Function) -> Function:
@@ -16,6 +19,7 @@ def place_scratch(function: Function) -> Function:
         return function
     in_loops = {array for op in function.walk() if op.code == "parallel" for array in _scratch_of(op.regions[0])}
     _refuse_uses_outside(function.body, in_loops)
+    _refuse_too_much(array for array in _scratch_of(function.body) if array not in in_loops)
     return _Placer(in_loops).run(function)
 
 
@@ -35,6 +39,18 @@ def _refuse_uses_outside(region: Region, in_loops: set[Op]) -> None:
             )
         for inner in op.regions if op.code != "parallel" else ():
             _refuse_uses_outside(inner, in_loops)
+
+
+def _refuse_too_much(arrays: Iterable[Op]) -> None:
+    size = 0
+    for array in filter(_is_local, arrays):
+        size += math.prod(array.attrs["shape"]) * array.dtype.itemsize
+        if size > _MOST_LOCAL_BYTES:
+            raise CompileError(
+                f"with this one, the local arrays take {size:,} bytes, past the limit of {_MOST_LOCAL_BYTES:,}",
+                array.loc,
+                "each call of a function has arrays of its own, so declare one and pass it in",
+            )
 
 
 def _refuse_unwritten(body: Region) -> None:
@@ -60,6 +76,7 @@ class _Placer(Rewriter):
         if op.code != "parallel":
             return self.copy(op, args)
         _refuse_unwritten(op.regions[0])
+        _refuse_too_much(_scratch_of(op.regions[0]))
         declarations = Block()
         with self.builder.into(declarations):
             for array in _scratch_of(op.regions[0]):
@@ -83,9 +100,12 @@ def scalarize_scratch(function: Function) -> Function:
     return _Scalarizer(chosen).run(function) if chosen else function
 
 
+def _is_local(op: Op) -> bool:
+    return op.code == "allocate" and isinstance(op.type, ArrayType) and op.type.space == "local"
+
+
 def _is_small_local(op: Op) -> bool:
-    is_local = op.code == "allocate" and isinstance(op.type, ArrayType) and op.type.space == "local"
-    return is_local and op.attrs["shape"][0] <= _MOST_CELLS
+    return _is_local(op) and op.attrs["shape"][0] <= _MOST_CELLS
 
 
 class _Scalarizer(Rewriter):

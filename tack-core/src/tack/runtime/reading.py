@@ -41,6 +41,8 @@ INTEGER_RANGES = {
 }
 #: Each path to an object counts, so objects that all refer to each other would otherwise take for ever to read.
 MOST_OBJECTS, MOST_NESTED = 1024, 32
+#: Numbers and arrays, outside objects. The time to compile grows faster than their count.
+MOST_ARGUMENTS = 1024
 #: A longer tuple in an object is not read at each call. A kernel that uses it compiles it in.
 LONGEST_HELD_TUPLE = 256
 #: What reading a number or an array raises if no kernel can take it.
@@ -69,7 +71,7 @@ class Reader:
     def __init__(self, kernel: str) -> None:
         self._kernel = kernel
         self._within: list[object] = []
-        self._objects = 0
+        self._objects = self._arguments = 0
         self.leaves: list[Found] = []
 
     def complaint(self, name: str, text: object) -> str:
@@ -85,6 +87,10 @@ class Reader:
             return self._tuple(value, name)
         if _is_constant(value):
             return IgnoredGuard(kind) if self._within and isinstance(value, str) else _constant(value)
+        self._arguments += not self._within
+        if self._arguments > MOST_ARGUMENTS:
+            limit = f"a call takes at most {MOST_ARGUMENTS} numbers and arrays, those in tuples included"
+            raise ValueError(self.complaint(name, f"{limit}; put many numbers in an array"))
         try:
             guard = self._leaf(value, name)
         except REFUSALS as error:
