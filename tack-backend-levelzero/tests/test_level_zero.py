@@ -32,19 +32,9 @@ def source_for(target, dtype=np.float32):
 @pytest.mark.quick
 def test_source_needs_no_driver_and_uses_what_the_gpu_has():
     source = source_for("level_zero/pvc")
-    assert "intel_sub_group_shuffle_xor(" in source and "intel_reqd_sub_group_size(16)" in source
     assert "__spirv_AtomicFAddEXT(tack_var" in source and "cmpxchg" not in source
     older = source_for("level_zero/tgllp")
     assert "cmpxchg" in older and "AtomicFAdd" not in older
-
-
-def test_only_a_stage_that_shuffles_fixes_its_sub_groups():
-    @tack.kernel
-    def clear(x):
-        for i in range(len(x)):
-            x[i] = 0
-
-    assert "sub_group" not in tack.inspect(clear, np.ones(9), target="level_zero")
 
 
 def test_f64_is_refused_where_the_gpu_lacks_it():

@@ -24,7 +24,6 @@ class Abilities:
     shared_bytes: int
     resident_threads: int
     max_groups: tuple[int, int, int] = _MOST_GROUPS
-    subgroup_size: int = 1
     has_f64: bool = True
     has_long_atomics: bool = True
     has_images: bool = True
@@ -39,7 +38,6 @@ class Abilities:
             max_groups=(x, y, z),
             max_group_size=min(self.group_size, _MOST_GROUP_SIZE),
             shared_bytes=min(self.shared_bytes, _MOST_SHARED_BYTES),
-            subgroup_size=self.subgroup_size,
             resident_threads=self.resident_threads,
         )
         return Target(

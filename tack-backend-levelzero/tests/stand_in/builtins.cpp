@@ -29,9 +29,6 @@ float rsqrt(float a) {
     return __builtin_isnormal(exact) ? c_library::nextafterf(exact, __builtin_inff()) : exact;
 }
 
-#define SHUFFLE(T) T intel_sub_group_shuffle_xor(T value, uint mask) { return stand_in_shuffle_xor(value, mask); }
-SHUFFLE(int) SHUFFLE(uint) SHUFFLE(long) SHUFFLE(ulong) SHUFFLE(float) SHUFFLE(double)
-
 #define OF_FLOATS(T, suffix) \
     T fma(T a, T b, T c) { return __builtin_fma##suffix(a, b, c); } \
     T ldexp(T a, int b) { return __builtin_ldexp##suffix(a, b); } \

@@ -145,14 +145,11 @@ inline void append_launch(ze_command_list_handle_t list_handle, ze_kernel_handle
     REQUIRE(grid.x && grid.y && grid.z && grid.y <= GROUP_COUNTS[1] && grid.z <= GROUP_COUNTS[2] &&
                 uint64_t{grid.x} * group.x <= UINT32_MAX,
             INVALID_GLOBAL_WIDTH_DIMENSION, "a grid is empty or too large");
-    const Reflection& module = *kernel->module->reflection;
-    const bool cooperates = module.has_barriers || module.has_shuffles;
-    // Unless a kernel requires a size, its sub-groups may be too small for any shuffle.
-    const unsigned subgroup_size = std::max(kernel->interface->subgroup_size, 1u);
+    const bool cooperates = kernel->module->reflection->has_barriers;
     Uses uses{kernel};
     for (const Argument& argument : kernel->arguments) uses.push_back(argument.memory);
     list->add(uses, [=, call = Call(*kernel)] {
-        stand_in_run(&grid, &group, subgroup_size, cooperates, Call::make, (void**)&call);
+        stand_in_run(&grid, &group, 1, cooperates, Call::make, (void**)&call);
     });
     has_launched = true;
 }

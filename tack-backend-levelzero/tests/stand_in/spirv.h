@@ -18,7 +18,6 @@ struct Interface {
     std::string name;
     std::vector<Type> parameters;
     std::array<uint32_t, 3> group{};
-    uint32_t subgroup_size = 0;
     size_t shared_bytes = 0;
 };
 
@@ -27,7 +26,7 @@ public:
     enum Capability { FLOAT64 = 10, INT64_ATOMICS = 12, IMAGES = 13, FLOAT32_ADD = 6033, FLOAT64_ADD = 6034 };
     std::set<uint32_t> capabilities;
     std::map<uint32_t, Interface> entries;
-    bool has_barriers = false, has_shuffles = false;
+    bool has_barriers = false;
 
     // The module must be valid.
     explicit Reflection(std::span<const uint32_t> words) {
@@ -39,9 +38,9 @@ private:
     enum Code {
         ENTRY_POINT = 15, EXECUTION_MODE = 16, CAPABILITY = 17, INT = 21, FLOAT = 22, VECTOR = 23, IMAGE = 25,
         ARRAY = 28, STRUCT = 30, POINTER = 32, CONSTANT = 43, FUNCTION = 54, PARAMETER = 55, VARIABLE = 59,
-        BARRIER = 224, SHUFFLE_XOR = 5574,
+        BARRIER = 224,
     };
-    enum { LOCAL_SIZE = 17, SUBGROUP_SIZE = 35 };
+    enum { LOCAL_SIZE = 17 };
     enum { WORKGROUP_STORAGE = 4, FUNCTION_STORAGE = 7 };
 
     std::map<uint32_t, Type> types, pointees;
@@ -74,7 +73,6 @@ private:
             case FUNCTION: current = entries.contains(operands[1]) ? &entries[operands[1]] : nullptr; break;
             case PARAMETER: if (current) current->parameters.push_back(types[operands[0]]); break;
             case BARRIER: has_barriers = true; break;
-            case SHUFFLE_XOR: has_shuffles = true; break;
         }
     }
 
@@ -85,7 +83,6 @@ private:
 
     static void read_mode(Interface& entry, std::span<const uint32_t> operands) {
         if (operands[0] == LOCAL_SIZE) entry.group = {operands[1], operands[2], operands[3]};
-        if (operands[0] == SUBGROUP_SIZE) entry.subgroup_size = operands[1];
     }
 
     static Type repeated(Type element, size_t count) { return {Type::VALUE, element.size * count, element.alignment}; }

@@ -11,7 +11,7 @@ from typing import Any
 from tack.plugin import DriverMissing
 from tack_backend_levelzero.level_zero import api
 from tack_backend_levelzero.level_zero.loader import FOLLOWS_HANDLES, GUARD, created, filled, listed, ze
-from tack_backend_levelzero.level_zero.target import SUBGROUP_SIZE, Gpu
+from tack_backend_levelzero.level_zero.target import Gpu
 
 _INTEL = 0x8086
 _ATOMIC_ADD = api.ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_ADD | api.ZE_DEVICE_FP_ATOMIC_EXT_FLAG_LOCAL_ADD
@@ -106,7 +106,6 @@ class Adapter:
             # A hardware thread usually runs a sub-group twice as wide as its unit.
             resident_threads=2 * self.lanes * self.properties.numThreadsPerEU,
             max_groups=(compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ),
-            subgroup_size=SUBGROUP_SIZE if SUBGROUP_SIZE in compute.subGroupSizes[: compute.numSubGroupSizes] else 1,
             has_f64=bool(self.module.flags & api.ZE_DEVICE_MODULE_FLAG_FP64),
             has_long_atomics=bool(self.module.flags & api.ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
             has_images=all((self.images.maxImageDims3D, self.images.maxSamplers, self.images.maxReadImageArgs)),

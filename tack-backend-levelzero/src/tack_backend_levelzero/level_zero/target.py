@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tack.emit.dialect import Dialect
-from tack.emit.spellings import rows
-from tack.ir import Function, Target, f32, f64, i32, i64, u32, u64
+from tack.ir import Target
 from tack_backend_levelzero.abilities import Abilities
 from tack_backend_levelzero.dialect import DIALECT, EXACT_DIVISION, INEXACT_DIVISION
 
-#: Every Intel GPU has sub-groups of this size, and they still allow its largest group.
-SUBGROUP_SIZE = 16
-
-_SHUFFLES = rows("shuffle_xor", (i32, u32, i64, u64, f32, f64), "intel_sub_group_shuffle_xor($a, ${mask}u)")
 # OpenCL C 1.2 has no atomic addition of floats, but libocloc turns a call of this name into SPIR-V's instruction.
 _FLOAT_ADD = "__spirv_AtomicFAddEXT"
 _DEVICE_SCOPE, _RELAXED = 1, 0
@@ -29,22 +24,12 @@ class Gpu(Abilities):
     adds_atomically: tuple[str, ...] = ()
 
 
-class _IntelDialect(Dialect):
-    def entry(self, stage: Function, parameters: Sequence[str], body: Sequence[str]) -> list[str]:
-        """Fix the size of sub-groups for a stage that shuffles. For any other, the compiler chooses better."""
-        lines = super().entry(stage, parameters, body)
-        if any(op.code == "shuffle_xor" for op in stage.walk()):
-            return [f"__attribute__((intel_reqd_sub_group_size({SUBGROUP_SIZE})))", *lines]
-        return lines
-
-
 _ARCHITECTURES = {
     # Data Center GPU Max, which has no samplers.
     "pvc": Gpu(
         group_size=1024,
         shared_bytes=128 * 1024,
         resident_threads=512 * 8 * 32,
-        subgroup_size=SUBGROUP_SIZE,
         has_images=False,
         adds_atomically=("f32", "f64"),
     ),
@@ -53,7 +38,6 @@ _ARCHITECTURES = {
         group_size=1024,
         shared_bytes=64 * 1024,
         resident_threads=512 * 8 * 16,
-        subgroup_size=SUBGROUP_SIZE,
         has_f64=False,
         exact_division=False,
         adds_atomically=("f32",),
@@ -63,7 +47,6 @@ _ARCHITECTURES = {
         group_size=512,
         shared_bytes=64 * 1024,
         resident_threads=96 * 7 * 16,
-        subgroup_size=SUBGROUP_SIZE,
         has_f64=False,
         has_long_atomics=False,
         exact_division=False,
@@ -77,7 +60,6 @@ def make_target(architecture: str, gpu: Gpu, narrow: bool) -> Target:
         gpu = replace(gpu, has_f64=False)
     options = {
         "exact_division": gpu.exact_division,
-        "shuffles": gpu.subgroup_size == SUBGROUP_SIZE,
         "adds_atomically": [name for name in gpu.adds_atomically if name != "f64" or gpu.has_f64],
     }
     return replace(gpu.target("level_zero", architecture, dialect_for(options), options), narrow=narrow)
@@ -92,10 +74,11 @@ def named_target(architecture: str | None, narrow: bool) -> Target:
 
 
 def dialect_for(options: Mapping[str, Any]) -> Dialect:
-    """Return the dialect that a target's options call for."""
+    """Return the dialect that a target's options call for.
+
+    It has no shuffles. Nothing promises that a sub-group's threads are consecutive, as the core's reductions need.
+    """
     spellings, prelude = dict(DIALECT.spellings), [DIALECT.prelude]
-    if options["shuffles"]:
-        spellings.update(_SHUFFLES)
     if not options["exact_division"]:
         spellings.update(INEXACT_DIVISION)
     for dtype in options["adds_atomically"]:
@@ -103,7 +86,7 @@ def dialect_for(options: Mapping[str, Any]) -> Dialect:
         name = DIALECT.type_names[dtype]
         for space in DIALECT.pointer_qualifiers.values():
             prelude.append(f"__attribute__((overloadable)) {name} {_FLOAT_ADD}({space}{name}*, int, int, {name});")
-    return _IntelDialect(**{**vars(DIALECT), "spellings": spellings, "prelude": "\n".join(prelude)})
+    return replace(DIALECT, spellings=spellings, prelude="\n".join(prelude))
 
 
 def division_options(target: Target) -> list[str]:
