@@ -1,5 +1,6 @@
 """What is made for each architecture, whether or not this processor can run it."""
 
+import dataclasses
 import math
 import re
 
@@ -7,7 +8,9 @@ import numpy as np
 import pytest
 
 import tack
-from tack_backend_cpu.machine import find_machine, host_machine
+from tack_backend_cpu import native
+from tack_backend_cpu.compiler import compile_assembly
+from tack_backend_cpu.machine import find_machine, host_machine, make_target
 
 
 @tack.kernel
@@ -38,6 +41,28 @@ def test_code_is_in_whole_registers_and_calls_no_math_library(architecture, inst
     called = set(re.findall(r"^\s+(?:callq|bl)\s+_?(\w+)", assembly, re.MULTILINE))
     assert {name for name in called if not name.startswith("tack_")} <= {"malloc", "free", "memset"}
     assert tack.inspect(everything, *ARGUMENTS, mode="binary", target=f"cpu/{architecture}")
+
+
+@pytest.mark.parametrize(
+    ("triple", "architecture", "helpers"),
+    [
+        ("x86_64-pc-windows-msvc", "avx2", {"chkstk"}),
+        ("aarch64-pc-windows-msvc", "neon", {"chkstk"}),
+        ("x86_64-apple-darwin23", "avx2", {"bzero"}),
+        ("arm64-apple-darwin23", "neon", {"bzero"}),
+    ],
+)
+def test_code_for_other_systems_calls_only_what_they_have(triple, architecture, helpers, monkeypatch):
+    machine = dataclasses.replace(find_machine(architecture), triple=triple)
+    target = dataclasses.replace(make_target(architecture), options=dataclasses.asdict(machine))
+    assert native.support_object(machine)
+    monkeypatch.setattr(native, "compile_object", lambda machine, source, effort: compile_assembly(machine, source))
+    assembly = native.support_object.__wrapped__(machine)
+    assembly += tack.inspect(everything, *ARGUMENTS, mode="optimized", target=target)
+    called = set(re.findall(r'^\s+(?:callq|bl)\s+"?_*([\w-]+)', assembly, re.MULTILINE))
+    defined = set(re.findall(r"^[_.Ll]*(\w+):", assembly, re.MULTILINE))
+    foreign = {name for name in called if name.lstrip("Ll_") not in defined and not name.startswith(("tack_", "Py"))}
+    assert foreign <= {"malloc", "free", "memset", *helpers}
 
 
 def test_with_vectors_off_nothing_is_a_vector():

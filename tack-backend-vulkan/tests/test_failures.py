@@ -1,10 +1,14 @@
-"""What a user is told when the loader, the driver or the device is missing. Each test has a process of its own."""
+"""What a user is told when the loader, the driver or the device is missing. Most tests have a process of their own."""
 
+import ctypes
 import os
 import subprocess
 import sys
 
 import pytest
+
+from tack.plugin import DriverMissing
+from tack_backend_vulkan.driver import commands
 
 OPEN = """
 import tack
@@ -61,10 +65,47 @@ def run(tmp_path, script, **environment):
     return done.stdout.splitlines()
 
 
-def test_a_missing_loader(tmp_path):
-    rename = "from tack_backend_vulkan.driver import commands\ncommands.LOADER_NAME = 'libvulkan-absent.so'"
-    (line,) = run(tmp_path, rename + OPEN)
-    assert "(no driver): the Vulkan loader, libvulkan-absent.so, was not found" in line and "libvulkan1" in line
+@pytest.mark.parametrize(
+    ("system", "name", "advice"),
+    [
+        ("linux", "libvulkan.so.1", "libvulkan1"),
+        ("win32", "vulkan-1.dll", "vendor's driver"),
+        ("darwin", "/opt/homebrew/lib/libvulkan.1.dylib", "molten-vk"),
+    ],
+)
+def test_a_missing_loader(monkeypatch, system, name, advice):
+    tried = []
+
+    def load(name):
+        tried.append(name)
+        raise OSError
+
+    monkeypatch.setattr(ctypes, "CDLL", load)
+    monkeypatch.setattr(sys, "platform", system)
+    with pytest.raises(DriverMissing, match=f"the Vulkan loader, .*, was not found.*{advice}"):
+        commands._loader.__wrapped__()
+    assert name in tried
+
+
+@pytest.mark.device("vulkan")
+def test_a_layered_driver_is_asked_for_and_opened_as_one(tmp_path):
+    script = """
+import tack
+from tack_backend_vulkan.driver import adapters, instance
+
+def watch(module):
+    strings = module.c_strings
+    module.c_strings = lambda *names: print(*names) or strings(*names)
+
+watch(instance)
+adapter = tack.device("vulkan").adapter
+watch(adapters)
+adapter._extensions = {"VK_KHR_portability_subset"}
+adapters.output_of = lambda *arguments: 0
+adapter.open([])
+"""
+    lines = run(tmp_path, script, TACK_VULKAN_VALIDATE="0")
+    assert lines[1:] == ["VK_KHR_portability_enumeration", "VK_KHR_portability_subset"]
 
 
 @pytest.mark.device("vulkan")
@@ -75,12 +116,12 @@ def test_a_loader_with_no_driver(tmp_path):
 
 
 @pytest.mark.device("vulkan")
-@pytest.mark.parametrize("commands", [["QueueSubmit"], ["GetSemaphoreCounterValue", "WaitSemaphores"]])
-def test_a_lost_device(tmp_path, commands):
+@pytest.mark.parametrize("failing", [["QueueSubmit"], ["GetSemaphoreCounterValue", "WaitSemaphores"]])
+def test_a_lost_device(tmp_path, failing):
     script = f"""
 x = tack.zeros(4, device=device)
 device.synchronize()
-failing.update(dict.fromkeys({commands}, -4))
+failing.update(dict.fromkeys({failing}, -4))
 attempt(lambda: (add(x, 1), x.numpy()))
 failing.clear()
 attempt(x.numpy, device.synchronize, lambda: add(x, 1))

@@ -16,8 +16,9 @@ from tack_backend_cpu.threads import thread_count
 
 _LENGTH_BYTES = 8
 
-# Both fill in the nanoseconds through their first argument, and neither needs the GIL.
-_CLOCK = "PyTime_MonotonicRaw" if sys.version_info >= (3, 13) else "_PyTime_GetMonotonicClockWithInfo"
+# Both fill in the nanoseconds through their first argument, and neither needs the GIL. The monotonic clock would not
+# do: on Windows it ticks every 16 ms.
+_CLOCK = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounterWithInfo"
 
 _support: dict[str, int] = {}
 _kernels: weakref.WeakValueDictionary[bytes, Library] = weakref.WeakValueDictionary()

@@ -89,7 +89,9 @@ class Machine:
         """LLVM's attributes for every function."""
         # Without these widths LLVM splits 512-bit vectors in two. Probes make a large frame hit the guard page.
         widths = f'"min-legal-vector-width"="{self.register_bits}" "prefer-vector-width"="{self.register_bits}"'
-        return f'nounwind alignstack={self.register_bits // 8} "probe-stack"="inline-asm" {widths}'
+        # Windows always probes, through `__chkstk`. There LLVM would take "inline-asm" for the name of a function.
+        probes = "" if "windows" in self.triple else ' "probe-stack"="inline-asm"'
+        return f"nounwind alignstack={self.register_bits // 8}{probes} {widths}"
 
     def runs(self, other: Machine) -> bool:
         """Tell whether this processor can run the code of another."""

@@ -13,6 +13,8 @@ from tack_backend_vulkan.driver.instance import Instance
 
 _FLOAT_ATOMICS = "VK_EXT_shader_atomic_float"
 _MULTIPROCESSORS = "VK_NV_shader_sm_builtins"
+#: A driver that lists this, as MoltenVK does, must be opened with it.
+_PORTABILITY_SUBSET = "VK_KHR_portability_subset"
 _REQUIRED_FEATURES = ("bufferDeviceAddress", "timelineSemaphore")
 _PREFERRED_TYPES = (
     constants.PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
@@ -89,7 +91,7 @@ class Adapter:
 
     def open(self, features: Collection[str]) -> LogicalDevice:
         """Create a logical device with one queue, and with no optional feature but these."""
-        extensions = self._extensions & {_FLOAT_ATOMICS}
+        extensions = self._extensions & {_FLOAT_ATOMICS, _PORTABILITY_SUBSET}
         queue = structures.DeviceQueueCreateInfo(
             queueFamilyIndex=self.queue_family, queueCount=1, pQueuePriorities=ctypes.c_float(1)
         )

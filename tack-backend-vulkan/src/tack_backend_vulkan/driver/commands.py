@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import sys
@@ -13,7 +14,19 @@ from tack_backend_vulkan.driver import constants
 
 GUARD = ForkGuard("vulkan")
 
-LOADER_NAME = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}.get(sys.platform, "libvulkan.so.1")
+#: For each system: where its loader may be, and how to get one. macOS does not search where it is usually put.
+LOADERS = {
+    "linux": (
+        ["libvulkan.so.1"],
+        "Install it and your GPU vendor's driver (on Debian and Ubuntu: apt install libvulkan1, and "
+        "mesa-vulkan-drivers for AMD, Intel or the CPU).",
+    ),
+    "win32": (["vulkan-1.dll"], "It comes with your GPU vendor's driver."),
+    "darwin": (
+        [f"{folder}libvulkan.1.dylib" for folder in ("", "/opt/homebrew/lib/", "/usr/local/lib/")],
+        "Install it and MoltenVK (brew install vulkan-loader molten-vk).",
+    ),
+}
 
 #: A pointer or a dispatchable handle, 64 bits or any other handle, 32 bits, a VkResult, and nothing.
 C_TYPES: dict[str, Any] = {"p": ctypes.c_void_p, "Q": ctypes.c_uint64, "I": ctypes.c_uint32, "r": ctypes.c_int32}
@@ -21,6 +34,7 @@ C_TYPES["v"] = None
 
 #: The result and then the parameters of each command, by its name without `vk`.
 SIGNATURES = {
+    "EnumerateInstanceExtensionProperties": "r ppp",
     "CreateInstance": "r ppp",
     "CreateDebugUtilsMessengerEXT": "r pppp",
     "EnumeratePhysicalDevices": "r ppp",
@@ -100,13 +114,11 @@ def error_for(command: str, code: int) -> Exception:
 def _loader() -> ctypes.CDLL:
     if ctypes.sizeof(ctypes.c_void_p) != 8:
         raise DriverMissing("the vulkan backend needs a 64-bit Python.")
-    try:
-        return ctypes.CDLL(LOADER_NAME)
-    except OSError:
-        raise DriverMissing(
-            f"the Vulkan loader, {LOADER_NAME}, was not found. Install it and your GPU vendor's driver (on Debian and "
-            f"Ubuntu: apt install libvulkan1, and mesa-vulkan-drivers for AMD, Intel or the CPU)."
-        ) from None
+    names, advice = LOADERS.get(sys.platform, LOADERS["linux"])
+    for name in names:
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(name)
+    raise DriverMissing(f"the Vulkan loader, {names[0]}, was not found. {advice}")
 
 
 class Commands:

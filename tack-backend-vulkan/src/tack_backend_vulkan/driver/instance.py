@@ -9,9 +9,11 @@ from typing import Any
 
 from tack.plugin import DriverMissing
 from tack_backend_vulkan.driver import constants, structures
-from tack_backend_vulkan.driver.commands import GUARD, Commands, VulkanError, c_strings, output_of
+from tack_backend_vulkan.driver.commands import GUARD, Commands, VulkanError, c_strings, list_of, output_of
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_uint32, ctypes.c_uint32, ctypes.c_uint32, ctypes.c_void_p, ctypes.c_void_p)
+#: Without it, the loader hides a driver that is layered on another API, such as MoltenVK.
+_PORTABILITY = "VK_KHR_portability_enumeration"
 _ADVICE = {
     constants.ERROR_INCOMPATIBLE_DRIVER: (
         "the Vulkan loader found no driver. Install your GPU vendor's (on Debian and Ubuntu: apt install "
@@ -24,6 +26,14 @@ _ADVICE = {
 }
 
 
+def _extensions() -> set[str]:
+    try:
+        listed = list_of(structures.ExtensionProperties, Commands().EnumerateInstanceExtensionProperties, None)
+    except VulkanError:
+        return set()  # Creating the instance will say what is wrong.
+    return {extension.extensionName.decode() for extension in listed}
+
+
 class Instance:
     """The connection to the loader, which lasts as long as the process."""
 
@@ -31,8 +41,10 @@ class Instance:
         #: What the validation layer has objected to since `raise_complaints` last ran.
         self.complaints: list[str] = []
         layers = c_strings(*["VK_LAYER_KHRONOS_validation"] * validates)
-        extensions = c_strings(*["VK_EXT_debug_utils"] * validates)
+        is_portable = _PORTABILITY in _extensions()
+        extensions = c_strings(*["VK_EXT_debug_utils"] * validates, *[_PORTABILITY] * is_portable)
         request = structures.InstanceCreateInfo(
+            flags=constants.INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * is_portable,
             pApplicationInfo=structures.ApplicationInfo(
                 pEngineName=ctypes.create_string_buffer(b"Tack"), apiVersion=constants.API_VERSION_1_2
             ),
