@@ -87,11 +87,12 @@ def general_calls(monkeypatch):
 def python(tmp_path):
     """Runs a script in a new process, and gives what it printed."""
 
-    def run(source, *arguments, **environment):
+    def run(source, *arguments, timeout=120, **environment):
         script = tmp_path / "script.py"
         script.write_text(textwrap.dedent(source))
         command = [sys.executable, str(script), *arguments]
-        done = subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True, timeout=120)
+        environment = {**os.environ, **environment}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

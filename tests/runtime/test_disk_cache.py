@@ -1,6 +1,7 @@
 """The disk cache. A new `Kernel` has no variants in memory, so it meets the cache as a new process would."""
 
 import concurrent.futures
+import enum
 import importlib.util
 import math
 import os
@@ -93,6 +94,36 @@ def test_closures_and_function_arguments_are_told_apart(interpreter, run):
 
     assert [run(apply, adder(amount), 1) for amount in (1, 2, 1)] == [COMPILED, COMPILED, HIT]
     assert [run(apply, function, 4.0) for function in (math.sqrt, abs, math.sqrt)] == [COMPILED, COMPILED, HIT]
+
+
+def local_class():
+    class Kind:
+        size = 3
+
+    return Kind
+
+
+def local_member():
+    return enum.Enum("Mode", "FAST").FAST
+
+
+@pytest.mark.parametrize("make", [local_class, local_member, lambda: tack.func(lambda value: value)])
+def test_objects_that_look_alike_are_told_apart(interpreter, run, make):
+    def same(first, second):
+        return first is second
+
+    def among(items):
+        return items[0] in items[1]
+
+    def closing_over(held):
+        return lambda other: other == held[0]
+
+    for expected in (COMPILED, HIT):
+        one, other = make(), make()
+        for second in (one, other):
+            assert run(same, one, second) == expected
+            assert run(among, (one, (None, second))) == expected
+            assert run(closing_over((one,)), second) in (COMPILED, expected)
 
 
 def test_a_cached_variant_still_sees_a_rebound_global(interpreter, run, counted, monkeypatch):

@@ -67,6 +67,7 @@ class _Slot:
         self.writable = writable
         self._definition = definition
         self._arguments = call.arguments
+        self._signature = call.signature
         self._folder = Folder()
         plugin = getattr(backend.plugin, "__module__", None) or getattr(backend.plugin, "__name__", "")
         self._key = fingerprints.digest(
@@ -74,7 +75,7 @@ class _Slot:
                 [sys.version, np.__version__, fingerprints.of_package(__name__), fingerprints.of_package(plugin)],
                 [fingerprints.of_target(call.target), backend.hook.tack_cache_target(target=call.target)],
                 [definition.__name__, fingerprints.of_definition(definition)],
-                [call.debug, *map(fingerprints.of_argument, call.signature.arguments)],
+                [call.debug, *map(fingerprints.of_argument, self._signature.arguments)],
             ]
         )
         self._reads_file = f"{self._key}.reads"
@@ -106,13 +107,12 @@ class _Slot:
         name, limit = self._entry_name(compiled.captures), cache_limit()
         if name is None or not self._folder.create():
             return
-        self._folder.write(f"{name}.bin", compiled.binary)
         entry = {"manifest": compiled.manifest.to_json(), "binary": checksum(compiled.binary)}
-        self._folder.write_json(f"{name}.json", entry)
-        # Racing writers may lose each other's paths here, which costs a miss and nothing more.
-        paths = list(compiled.captures)
-        others = [known for known in self._known_reads() if known != paths]
-        self._folder.write_json(self._reads_file, [paths, *others][:MOST_READS])
+        if self._folder.write(f"{name}.bin", compiled.binary) and self._folder.write_json(f"{name}.json", entry):
+            # Racing writers may lose each other's paths here, which costs a miss and nothing more.
+            paths = list(compiled.captures)
+            others = [known for known in self._known_reads() if known != paths]
+            self._folder.write_json(self._reads_file, [paths, *others][:MOST_READS])
         self._folder.trim(limit)
 
     def _known_reads(self) -> list[list[Path]]:
@@ -120,7 +120,10 @@ class _Slot:
 
     def _entry_name(self, captures: Captures) -> str | None:
         described = fingerprints.of_captures(captures)
-        return None if described is None else fingerprints.digest([self._key, described])
+        if described is None:
+            return None
+        identities = fingerprints.of_identities([*self._signature.arguments, *captures.values()])
+        return fingerprints.digest([self._key, described, identities])
 
 
 def _path(steps: Sequence[Any]) -> Path:

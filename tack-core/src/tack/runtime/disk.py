@@ -8,6 +8,7 @@ import json
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ MODES = ("write", "read", "off")
 DEFAULT_LIMIT = 256 << 20
 # Measuring the folder takes a while, so a process does it on its first write and then after this share of the limit.
 _SHARE_BETWEEN_TRIMS = 16
+#: A temporary file of this age has lost its writer.
+_ABANDONED_SECONDS = 3600
 _OWN_FILE = re.compile(r"[0-9a-f]{40}\.(json|bin|reads)(\.[0-9a-f]+\.tmp)?")
 
 _room: dict[tuple[str, int], int] = {}
@@ -77,6 +80,8 @@ class Folder:
 
     def create(self) -> bool:
         """Make the folder if need be, and tell whether it can be used."""
+        if not os.path.isabs(self.root):
+            return False  # The user has no home, and a folder called "~" would be a trap.
         with contextlib.suppress(OSError):
             os.makedirs(self.root, mode=0o700, exist_ok=True)
             os.makedirs(self.path, mode=0o700, exist_ok=True)
@@ -98,8 +103,8 @@ class Folder:
         except (ValueError, TypeError, KeyError, RecursionError):
             return None
 
-    def write(self, name: str, data: bytes) -> None:
-        """Replace a file in one step, so that a racing reader or writer never sees part of it."""
+    def write(self, name: str, data: bytes) -> bool:
+        """Replace a file in one step, so that nobody ever sees part of it, and tell whether that worked."""
         path = os.path.join(self.path, name)
         temporary = f"{path}.{os.urandom(8).hex()}.tmp"
         try:
@@ -107,13 +112,16 @@ class Folder:
                 file.write(data)
             os.replace(temporary, path)
         except OSError:
+            # The disk is full or read-only, or on Windows someone has the old file open.
             _remove(temporary)
+            return False
         for key in _room:
             _room[key] -= len(data)
+        return True
 
-    def write_json(self, name: str, data: Any) -> None:
+    def write_json(self, name: str, data: Any) -> bool:
         """Write data with a checksum."""
-        self.write(name, json.dumps({"checksum": _seal(name, data), "data": data}).encode())
+        return self.write(name, json.dumps({"checksum": _seal(name, data), "data": data}).encode())
 
     def touch(self, *names: str) -> None:
         """Mark files as just used."""
@@ -130,18 +138,21 @@ class Folder:
                         yield File(entry.stat().st_mtime, entry.path, entry.stat().st_size)
 
     def trim(self, limit: int) -> None:
-        """Remove the least recently used files, if what this process has written may have passed the limit."""
+        """Remove the least recently used files, if what this process has written may have passed the limit.
+
+        What killed writers have left goes too.
+        """
         if _room.get((self.path, limit), -1) >= 0:
             return
         files = sorted(self.files())
         total = sum(file.size for file in files)
         slack = limit // _SHARE_BETWEEN_TRIMS
         goal = limit if total <= limit else limit - slack
+        abandoned = time.time() - _ABANDONED_SECONDS
         for file in files:
-            if total <= goal:
-                break
-            _remove(file.path)
-            total -= file.size
+            if total > goal or (file.path.endswith(".tmp") and file.used < abandoned):
+                _remove(file.path)
+                total -= file.size
         _room[self.path, limit] = min(limit - total, slack)
 
     def clear(self) -> None:

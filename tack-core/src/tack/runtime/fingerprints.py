@@ -11,7 +11,7 @@ import json
 import os
 import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +21,19 @@ from tack.frontend.definition import Definition
 from tack.frontend.host_tensors import TensorType
 from tack.frontend.intrinsics import Intrinsic
 from tack.ir import DType, Target
-from tack.ir.signature import Argument, ConstantArgument, ObjectArgument, TupleArgument
+from tack.ir.signature import (
+    Argument,
+    ArrayArgument,
+    ConstantArgument,
+    ImageArgument,
+    ObjectArgument,
+    ScalarArgument,
+    TupleArgument,
+)
 
 _PLAIN = (int, float, str, bytes, np.generic)
+#: What is made anew at will, and compares by value.
+_BY_VALUE = (*_PLAIN, np.dtype, types.MethodType, TensorType, ScalarArgument, ArrayArgument, ImageArgument)
 _OPAQUE = "opaque"
 # A larger file of a package, such as a compiler's library, is known by its size and date instead of being read.
 _LARGEST_SOURCE = 1 << 18
@@ -116,19 +126,37 @@ def _is_importable(value: Any) -> bool:
 def of_captures(captures: Captures) -> list[Any] | None:
     """Describe what lowering read, or return None if another process could not tell whether it still holds.
 
-    An arbitrary object is described by what was read from it, and by which other paths lead to the same object.
+    An arbitrary object is described by what was read from it.
     """
     holders = {path[:-1] for path in captures}
-    first_seen: dict[int, int] = {}
     described = []
-    for number, (path, value) in enumerate(captures.items()):
+    for path, value in captures.items():
         description = of_value(value)
-        if description[0] == _OPAQUE:
-            if path not in holders and len(path) > 1:
-                return None
-            description.append(first_seen.setdefault(id(value), number))
+        if description[0] == _OPAQUE and path not in holders and len(path) > 1:
+            return None
         described.append([path, description])
     return described
+
+
+def of_identities(values: Iterable[Any]) -> list[int]:
+    """Say which of the objects that compile in are the very same. A kernel can tell apart two that look alike.
+
+    Each gets the number of its first appearance. Two classes that one function has made differ in nothing else.
+    """
+    first_seen: dict[int, int] = {}
+    return [first_seen.setdefault(id(value), len(first_seen)) for value in _objects(values)]
+
+
+def _objects(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, TupleArgument | ObjectArgument):
+            yield from _objects(value.items)
+        elif isinstance(value, ConstantArgument):
+            yield from _objects([value.value])
+        elif isinstance(value, tuple):
+            yield from _objects(value)
+        elif isinstance(value, enum.Enum) or not isinstance(value, _BY_VALUE):
+            yield value
 
 
 def of_argument(argument: Argument) -> Any:
