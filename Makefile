@@ -11,7 +11,7 @@ BIN := $(VENV)/bin
 BACKENDS := $(wildcard tack-backend-* examples/tack-backend-*)
 DISTRIBUTIONS := tack-core $(BACKENDS)
 WITH_TOOLCHAINS := if [ -f $(TOOLCHAINS)/env ]; then . $(TOOLCHAINS)/env; fi;
-PYTEST := -m pytest --numprocesses auto --maxprocesses 8
+PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 EXAMPLE_DEVICES := webgpu
 SHARED_CHECKS := tests/conformance tests/gpu tests/project/test_scaffold.py
 export TOOLCHAINS
@@ -27,7 +27,7 @@ demo: $(VENV)/examples.installed $(if $(filter-out cpu,$(DEVICE)),$(VENV)/test.i
 test: $(VENV)/test.installed ## Run the tests on TACK_TEST_DEVICES; ARGS go to pytest
 	$(WITH_TOOLCHAINS) TACK_TEST_DEVICES=$(TACK_TEST_DEVICES) $(BIN)/python $(PYTEST) $(ARGS)
 
-test-vulkan: ## Test the vulkan device under the validation layer; TACK_TEST_SHARD=0/3 takes a sample
+test-vulkan: ## Test the vulkan device under the validation layer; TACK_TEST_SHARD=0/4 takes a sample
 	TACK_VULKAN_VALIDATE=1 $(MAKE) test TACK_TEST_DEVICES=vulkan \
 		ARGS="--stand-ins tack-backend-vulkan tests/gpu tests/conformance/test_devices.py $(ARGS)"
 

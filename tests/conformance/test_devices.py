@@ -1,7 +1,8 @@
 """The conformance suite, on each device that TACK_TEST_DEVICES lists. A missing device fails; it never skips.
 
-`interpreter/minimal` and `interpreter/grid` name the interpreter's other architectures, and TACK_TEST_SHARD=3/16
-runs every sixteenth case from the third.
+`interpreter/minimal` and `interpreter/grid` name the interpreter's other architectures. TACK_TEST_SHARD=3/16 runs
+every sixteenth case from the third, in both modes, and 0/1 runs everything. Without it, every case runs, but only the
+CPU repeats them all in debug mode: its checks are the core's, and are the same ops on every device.
 """
 
 import os
@@ -24,11 +25,16 @@ QUICK = {
 }
 
 
+def has_every_mode(device, number, case):
+    if case.topic in ("reports", "workgroups"):
+        return True
+    # The interpreter's other architectures are slow, and there for their own passes, which most checks never meet.
+    return "/" not in device and (device == "cpu" or "TACK_TEST_SHARD" in os.environ or number % 10 == 0)
+
+
 def runs(device):
-    for case in conformance.cases(shard=SHARD):
-        # The interpreter's other architectures are slow, and there for their own passes, which most checks never meet.
-        has_every_mode = "/" not in device or case.topic in ("reports", "workgroups")
-        for debug in case.modes if has_every_mode else case.modes[:1]:
+    for number, case in enumerate(conformance.cases(shard=SHARD)):
+        for debug in case.modes if has_every_mode(device, number, case) else case.modes[:1]:
             marks = [pytest.mark.quick] if case.name in QUICK and debug == case.modes[0] else []
             yield pytest.param(
                 device, case, debug, id=f"{device}-{case.name}-{'debug' if debug else 'plain'}", marks=marks

@@ -13,14 +13,21 @@ import os
 import re
 import sys
 import textwrap
+import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted(
-    [*ROOT.glob("*.md"), *ROOT.glob("tack-*/README.md"), *ROOT.glob("examples/*.md"), *ROOT.glob("docs/*.md")]
-)
-DEVICE_TYPES = {"cpu", "cuda", "hip", "metal", "level_zero", "opencl", "vulkan", "interpreter"}
+#: The folder of each distribution, by its name.
+FOLDERS = {
+    path.parent.name: path.parent
+    for pattern in ("tack-*/pyproject.toml", "examples/tack-*/pyproject.toml")
+    for path in sorted(ROOT.glob(pattern))
+}
+PROJECTS = {name: tomllib.loads((folder / "pyproject.toml").read_text())["project"] for name, folder in FOLDERS.items()}
+DEVICE_TYPES = {name for project in PROJECTS.values() for name in project["entry-points"]["tack.backends"]}
+READMES = [folder / "README.md" for folder in FOLDERS.values()]
+PAGES = sorted([*ROOT.glob("*.md"), *READMES, *ROOT.glob("examples/*.md"), *ROOT.glob("docs/*.md")])
 FENCE = re.compile(
     r"^(?: *<!-- (?P<mark>\w+):? ?(?P<detail>.*?) ?-->\n+)? *(?P<fence>```+)(?P<language>\w*)\n"
     r"(?P<code>(?:.*\n)*?) *(?P=fence)$",

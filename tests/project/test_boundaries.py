@@ -3,7 +3,7 @@
 import ast
 from pathlib import Path
 
-from .pages import DEVICE_TYPES
+from .pages import DEVICE_TYPES, FOLDERS
 
 
 def nodes(folder):
@@ -13,7 +13,8 @@ def nodes(folder):
 
 
 def is_private(name):
-    return name.startswith("_") and not name.endswith("__")
+    is_of_named_tuples = name in ("_asdict", "_fields", "_make", "_replace")
+    return name.startswith("_") and not name.endswith("__") and not is_of_named_tuples
 
 
 def defined_names(folder):
@@ -51,8 +52,9 @@ def private_uses(backend, core_names):
 
 def test_backends_use_no_private_name_of_the_core(root):
     core_names = defined_names(root / "tack-core/src")
-    backends = list(root.glob("tack-backend-*/src"))
-    assert backends
+    backends = [folder / "src" for name, folder in FOLDERS.items() if name != "tack-core"]
+    backends += root.glob("tack-core/src/tack/scaffold/*/src")
+    assert len(backends) == len(FOLDERS)
     assert [use for backend in backends for use in private_uses(backend, core_names)] == []
 
 

@@ -4,6 +4,7 @@ Nothing is downloaded: each new environment gets links to this one's copies of t
 """
 
 import importlib.metadata
+import re
 import shutil
 import sys
 import sysconfig
@@ -18,11 +19,8 @@ from packaging.requirements import Requirement
 
 import tack
 
-from .pages import ROOT
+from .pages import FOLDERS, PROJECTS, ROOT
 
-PROJECTS = {
-    path.parent.name: tomllib.loads(path.read_text())["project"] for path in sorted(ROOT.glob("tack-*/pyproject.toml"))
-}
 BACKENDS = [name for name in PROJECTS if name != "tack-core"]
 SCRIPT = """
 import sys
@@ -51,7 +49,7 @@ def sources(tmp_path_factory):
     """A copy of the distributions' folders, as they are in the working tree."""
     folder = tmp_path_factory.mktemp("sources")
     for name in PROJECTS:
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(FOLDERS[name], folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     return folder
 
 
@@ -119,10 +117,12 @@ def test_git_urls_run_a_kernel(environment, sources, run):
     assert environment.script("run") == "328350.0 9801.0 on cpu:0\n"
 
 
-def test_the_core_alone_interprets_only_when_asked(environment, dist):
+def test_the_core_alone_interprets_only_when_asked_and_has_the_scaffold(environment, dist):
     environment.install(["tack-core"], "--find-links", dist, "tack-core")
     assert environment.script("run", TACK_DEVICE="interpreter") == "328350.0 9801.0 on interpreter:0\n"
     assert "TACK_DEVICE=interpreter" in environment.script("run", status=1)
+    environment.run(environment.folder / "bin/tack", "new-backend", "acme", cwd=environment.folder)
+    assert (environment.folder / "tack-backend-acme/.github/workflows/test.yml").exists()
 
 
 @pytest.mark.parametrize(
@@ -135,6 +135,9 @@ def test_the_core_alone_interprets_only_when_asked(environment, dist):
             marks=pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is not published for macOS"),
         ),
         ("tack-backend-vulkan", ("source", "vulkan"), "OpEntryPoint"),
+        ("tack-backend-hip", ("source", "hip/gfx942"), "__global__"),
+        ("tack-backend-metal", ("source", "metal"), "metal_stdlib"),
+        ("tack-backend-webgpu", ("source", "webgpu"), "@compute"),
         ("tack-backend-levelzero", ("source", "opencl"), "kernel"),
         pytest.param(
             "tack-backend-levelzero", ("run",), "328350.0 9801.0 on opencl:0", marks=pytest.mark.device("opencl")
@@ -184,3 +187,15 @@ def test_the_import_rules_cover_every_distribution():
     assert set(settings["root_packages"]) == {"tack", *backends}
     for contract in settings["contracts"]:
         assert backends <= set(contract.get("forbidden_modules") or contract.get("modules") or backends)
+
+
+@pytest.mark.quick
+def test_the_workflow_covers_every_backend():
+    (listed,) = re.findall(r"backend: \[(.*)\]", (ROOT / ".github/workflows/test.yml").read_text())
+    assert {f"tack-backend-{name}" for name in listed.split(", ")} == set(BACKENDS)
+
+
+@pytest.mark.quick
+def test_development_uses_the_dask_that_the_core_asks_for():
+    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]
+    assert groups["dask"] == PROJECTS["tack-core"]["optional-dependencies"]["dask"]
