@@ -15,7 +15,6 @@ needs() {
             . "$tools/toolchains/$toolchain"
         )
     done
-    write_environment
 }
 
 # remember VARIABLE VALUE: exports this from the env file, which every backend's tests share.
@@ -66,11 +65,6 @@ once() (
 fail() {
     echo "$*" >&2
     exit 1
-}
-
-write_environment() {
-    cat "$folder"/env.d/* >"$folder/env.new"
-    mv "$folder/env.new" "$folder/env"
 }
 
 create_environment() {
