@@ -19,6 +19,7 @@ Code = TypeVar("Code")
 
 #: The pool keeps at most this share of the device's memory, and leaves the rest to other libraries.
 _POOL_SHARE = 1 / 8
+_WORD = 4
 
 
 def refuse_options(device_type: str, options: Mapping[str, Any], *known: str) -> None:
@@ -39,7 +40,7 @@ class PooledDevice(Device, Generic[Block]):
     ) -> None:
         super().__init__(index, name, target)
         self.memory_bytes = self._memory = memory
-        self._largest = min(largest or memory, memory)
+        self._largest = min(largest or memory, memory) // _WORD * _WORD
         self.pool = Pool(
             self._create_within_limit, self.destroy_block, self.wait_idle, int(memory * _POOL_SHARE), guard
         )
@@ -66,15 +67,16 @@ class PooledDevice(Device, Generic[Block]):
     def allocate(self, size: int) -> Buffer:
         """Return pooled memory. If there is none, collect garbage, wait and try again, and then raise MemoryError."""
         try:
-            return self.pool.allocate(size)
+            if size <= self._largest:
+                return self.pool.allocate(size)
         except MemoryError:
-            pieces = f" ({self._largest:,} in one piece)" if self._largest < self._memory else ""
-            raise MemoryError(f"{self} has no room for {size:,} bytes of its {self._memory:,}{pieces}") from None
+            pass
+        pieces = f" ({self._largest:,} in one piece)" if self._largest + _WORD <= self._memory else ""
+        raise MemoryError(f"{self} has no room for {size:,} bytes of its {self._memory:,}{pieces}")
 
     def _create_within_limit(self, size: int) -> Block:
-        if size > self._largest:
-            raise MemoryError
-        return self.create_block(size)
+        # The pool rounds sizes up.
+        return self.create_block(min(size, self._largest))
 
     def loaded(self, binary: bytes, load: Callable[[], Code]) -> Code:
         """Return a binary's code, which is held weakly: from `load`, unless a launcher still holds it."""

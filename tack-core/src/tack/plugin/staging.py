@@ -92,7 +92,11 @@ class Copier:
         try:
             address, contents = page = self._pages.pop()
         except IndexError:
-            address = self._calls.lock_pages(PAGE_BYTES)
+            try:
+                address = self._calls.lock_pages(PAGE_BYTES)
+            except MemoryError:
+                self._calls.download(data, source, len(data))
+                return
             contents = np.ctypeslib.as_array((ctypes.c_uint8 * PAGE_BYTES).from_address(address))
             page = address, contents
         self._calls.download(address, source, len(data))
