@@ -49,7 +49,7 @@ def test_an_array_larger_than_the_device_is_a_memory_error(gpu):
 
 
 def test_alone_the_device_fills_up_and_recovers(gpu, is_hardware, alone):
-    if gpu.type != "cuda" and not is_hardware:
+    if gpu.type not in ("cuda", "hip") and not is_hardware:
         pytest.skip("a CPU's driver promises more memory than there is")
     size = (2048 if is_hardware else 100) * MEBIBYTE
     counts = []
@@ -80,6 +80,12 @@ def device_bytes(gpu, is_hardware):
 
         with gpu.context:
             _, free, whole = driver.cuMemGetInfo()
+        return whole - free
+    if gpu.type == "hip":
+        from rocm.bindings import hip
+
+        with gpu.context:
+            _, free, whole = hip.hipMemGetInfo()
         return whole - free
     if is_hardware and shutil.which("nvidia-smi"):
         query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]

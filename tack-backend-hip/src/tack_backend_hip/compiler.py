@@ -23,6 +23,8 @@ OPTIONS = (
     *("-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero", "-fhip-fp32-correctly-rounded-divide-sqrt"),
     # Wide accesses and atomics on bit patterns reach memory through pointers of another type.
     "-fno-strict-aliasing",
+    # Otherwise a symbol is named after a temporary file, and no two builds are alike.
+    "-fuse-cuid=none",
 )
 #: hipRTC reads more options from these.
 _VARIABLES = ("HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND")

@@ -16,6 +16,7 @@ from tack_backend_hip.images import HipImage
 from tack_backend_hip.target import THREADS_OF_COMPUTE_UNIT, make_target
 
 _DLPACK_ROCM = 10
+_LANES_OF_COMPUTE_UNIT = 64
 
 
 def find_devices() -> list[HipDevice]:
@@ -37,6 +38,7 @@ class HipDevice(PooledDevice[Buffer]):
     """One GPU. If it `is_alone`, it is every thread's current device."""
 
     dlpack_type = _DLPACK_ROCM
+    is_gpu = True
 
     def __init__(self, index: int, is_alone: bool) -> None:
         # Only the properties name the processor. The bindings ask for ROCm 6's layout, which later versions keep.
@@ -45,6 +47,9 @@ class HipDevice(PooledDevice[Buffer]):
         target = make_target(_text(properties.gcnArchName), threads, properties.sharedMemPerBlock)
         name = _text(properties.name) or f"AMD {target.architecture}"
         super().__init__(index, name, target, GUARD, properties.totalGlobalMem)
+        self.unified_memory = bool(properties.integrated)
+        lanes = properties.multiProcessorCount * _LANES_OF_COMPUTE_UNIT
+        self.estimate_speeds(lanes, properties.clockRate, properties.memoryBusWidth, properties.memoryClockRate)
         self.is_alone = is_alone
         self.context = Context(index)
         self._largest_image = tuple(properties.maxTexture3D)

@@ -9,8 +9,10 @@
 
 extern "C" {
 
-// For tests: the next call of this name fails.
+// For tests. After this one, the next call of that name fails.
 void stand_in_plan_failure(const char* name, Error error) { planned_failures[name] = error; }
+int stand_in_planned_failures() { return planned_failures.size(); }
+int stand_in_modules() { return live<Module>().size(); }
 
 // Devices
 

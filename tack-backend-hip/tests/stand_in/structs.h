@@ -15,9 +15,9 @@ struct Properties {
     size_t memory_bytes, shared_bytes;
     char skipped_1[84];
     int compute_units;
-    char skipped_2[56];
+    char skipped_2[64];
     int largest_texture[3];
-    char skipped_3[164];
+    char skipped_3[156];
     int threads_of_unit;
     char skipped_4[532], target_id[256], skipped_5[56];
 };
