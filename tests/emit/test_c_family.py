@@ -72,6 +72,26 @@ def test_no_array_is_const_and_restrict_where_a_written_one_is_read():
     assert "const float* tack_var_a_a," in source and "float* __restrict__ tack_var_a_a_1)" in source
 
 
+def test_a_dialect_may_place_a_stages_parts_itself():
+    class Apart(Dialect):
+        def define(self, text):
+            declarations = [f"{each.declaration} // {each.as_parameter}" for each in text.outermost]
+            return [*declarations, *(each.as_parameter for each in text.parameters), *text.body]
+
+    def body(builder, x, out):
+        tile = builder.emit("allocate", type=ArrayType(f32, 1, "shared"), shape=(4,))
+        builder.emit("store", tile, builder.const(0, i32), builder.emit("load", x, builder.const(1, i32)))
+
+    dialect = Apart(spellings=COMMON_SPELLINGS, entry_header="", pointer_qualifiers={"shared": "near "})
+    assert source_of(body, dialect, f32, u16).splitlines() == [
+        "float t0[4] __attribute__((aligned(16))); // near float* t0",
+        "const float* __restrict__ tack_var_a_a",
+        "unsigned short* __restrict__ tack_var_a_a_1",
+        "    const float t1 = tack_var_a_a[1];",
+        "    t0[0] = t1;",
+    ]
+
+
 def test_only_exact_arithmetic_is_signed():
     def body(builder, array):
         value = builder.emit("load", array, builder.const(0, i32))

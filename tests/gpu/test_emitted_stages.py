@@ -9,7 +9,6 @@ from tack.ir import (
     FLOATS,
     NUMBERS,
     OPS,
-    SCALARS,
     ArrayType,
     Builder,
     Function,
@@ -73,7 +72,7 @@ def thread(builder):
 
 @pytest.mark.quick
 def test_literals_keep_their_bits(gpu):
-    wanted = [edges(dtype) for dtype in SCALARS]
+    wanted = [edges(dtype) for dtype in gpu.target.dtypes]
     got = [np.ones_like(values) for values in wanted]
 
     def body(builder, *arrays):
@@ -92,13 +91,14 @@ def test_literals_are_operands_of_their_own_type(gpu):
         for code, spec in OPS.items()
         for operands, result in spec.overloads
         if gpu.target.has(code, operands[0]) and not spec.ulps and not (spec.domain and operands[0].is_signed)
+        if {*operands, result} <= {*gpu.target.dtypes}
     ]
-    got = {dtype: np.zeros(len(cases), dtype.numpy_dtype) for dtype in SCALARS}
+    got = {dtype: np.zeros(len(cases), dtype.numpy_dtype) for dtype in gpu.target.dtypes}
 
     def body(builder, *arrays):
         for place, (code, operands, result, values) in enumerate(cases):
             value = builder.emit(code, *map(builder.const, values, operands), type=result)
-            put(builder, arrays[SCALARS.index(result)], place, value)
+            put(builder, arrays[gpu.target.dtypes.index(result)], place, value)
 
     run(gpu, body, list(got.values()))
     for place, (code, operands, result, values) in enumerate(cases):
@@ -108,7 +108,7 @@ def test_literals_are_operands_of_their_own_type(gpu):
 
 
 def test_tables_give_their_last_entry_outside(gpu):
-    tables = [edges(dtype) for dtype in SCALARS]
+    tables = [edges(dtype) for dtype in gpu.target.dtypes]
     indices = np.array([-(2**32), -1, *range(40), 2**32], np.int64)
     got = [np.zeros(len(indices), values.dtype) for values in tables]
 
@@ -127,6 +127,7 @@ def test_tables_give_their_last_entry_outside(gpu):
 def test_scalars_of_every_type_arrive(gpu):
     scalars = [(dtype, edges(dtype)[0].item()) for dtype in (i8, i64, *NUMBERS[:-2], u8)]
     scalars += [(f64, 0.1), (boolean, True), (f32, 0.1), (boolean, False), (f32, -1e300), (i8, -7)]
+    scalars = [(dtype, value) for dtype, value in scalars if dtype in gpu.target.dtypes]
     got = [np.ones(1, dtype.numpy_dtype) for dtype, _ in scalars]
 
     def body(builder, *params):
@@ -169,7 +170,7 @@ def test_every_axis_counts_and_offsets_may_be_negative(gpu):
 
 
 def test_wide_accesses_move_every_type(gpu):
-    got = [np.arange(8).astype(dtype.numpy_dtype) for dtype in NUMBERS]
+    got = [np.arange(8).astype(dtype.numpy_dtype) for dtype in NUMBERS if dtype in gpu.target.dtypes]
 
     def body(builder, *arrays):
         for array in arrays:
