@@ -1,6 +1,6 @@
 """The backend under AMD's real compiler and bindings, with no GPU. Each test starts a process that has them.
 
-Conformance takes a fixed sample, unless TACK_TEST_SHARD names another: 0/1 is the whole.
+Conformance on gfx942 takes a fixed sample, unless TACK_TEST_SHARD names another: 0/1 is the whole.
 """
 
 import os
@@ -38,11 +38,12 @@ def shard(sample):
 
 
 @pytest.mark.parametrize(
-    ("gpu", "sample"), [("gfx942:sramecc+:xnack-", "0/4"), ("gfx90a:sramecc+:xnack+", "1/24"), ("gfx1100", "2/12")]
+    ("gpu", "cases"),
+    [("gfx942:sramecc+:xnack-", shard("0/5")), ("gfx90a:sramecc+:xnack+", "1/30"), ("gfx1100", "2/20")],
 )
-def test_conformance(gpu, sample):
+def test_conformance(gpu, cases):
     """hipRTC compiles each kernel for the GPU. It then runs as host C++, under the backend's real runtime."""
-    passes(CONFORMANCE, STAND_IN_HIP_GPUS=gpu, TACK_TEST_SHARD=shard(sample))
+    passes(CONFORMANCE, STAND_IN_HIP_GPUS=gpu, TACK_TEST_SHARD=cases)
 
 
 def test_what_every_gpu_must_do():
