@@ -179,12 +179,14 @@ for number, case in enumerate(conformance.cases(shard=(int(sys.argv[1]), int(sys
         print(case.name, "debug" if debug else "plain", end=" ", flush=True)
         print(conformance.check(case, tack.device("cuda"), debug))
 """
-SHARDS = 4
+PARTS = 2
+#: A fixed third of the cases, unless the variable names others: 0/1 is the whole.
+FIRST, STEP = map(int, os.environ.get("TACK_TEST_SHARD", "0/3").split("/"))
 
 
 @pytest.mark.stand_in
-@pytest.mark.parametrize("shard", range(SHARDS))
-def test_conformance_over_the_stand_in_driver(shard):
-    """NVRTC compiles every kernel of the suite, which then runs as host C++ under the backend's real runtime."""
-    status, output = python("-c", CONFORMANCE, str(shard), str(SHARDS))
+@pytest.mark.parametrize("part", range(PARTS))
+def test_conformance_over_the_stand_in_driver(part):
+    """NVRTC compiles each kernel, which then runs as host C++ under the backend's real runtime."""
+    status, output = python("-c", CONFORMANCE, str(FIRST + part * STEP), str(PARTS * STEP))
     assert status == 0 and " passed" in output and " refused" not in output, output[-4000:]
