@@ -123,11 +123,11 @@ def test_what_only_the_test_driver_can_show(subject):
 
 #: A GPU, its driver's version, and the conformance cases that it runs: in a sample, and in the whole check.
 SUITES = [
-    ("pvc", "1.14", "0/20", "0/2"),
-    ("pvc", "1.14", "11/20", "1/2"),
-    ("dg2", "1.9", "5/60", "1/6"),
+    ("pvc", "1.14", "0/32", "0/2"),
+    ("pvc", "1.14", "17/32", "1/2"),
+    ("dg2", "1.9", "5/90", "1/6"),
     ("dg2", "1.9", "0/3 textures.*", "0/1 textures.*"),
-    ("tgllp", "1.3", "7/90", "2/12"),
+    ("tgllp", "1.3", "7/120", "2/12"),
 ]
 
 

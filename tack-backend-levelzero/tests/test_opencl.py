@@ -41,9 +41,16 @@ def test_source_needs_no_device_and_has_only_the_helpers_that_it_uses():
 
 def test_what_a_device_lacks_is_refused():
     assert "reqd_work_group_size(64, 1, 1)" in source_for(modest_target(), np.float32)
-    for dtype, lacking in ((np.float64, "f64"), (np.int64, "atomic")):
-        with pytest.raises(tack.UnsupportedError, match=lacking):
-            source_for(modest_target(), dtype)
+    with pytest.raises(tack.UnsupportedError, match="f64"):
+        source_for(modest_target(), np.float64)
+
+    @tack.kernel
+    def raise_to(keys, highest):
+        for i in range(len(keys)):
+            tack.atomic_max(highest, keys[i], i)
+
+    with pytest.raises(tack.UnsupportedError, match="atomic"):
+        tack.inspect(raise_to, np.zeros(9, np.int32), np.zeros(9, np.int64), target=modest_target())
 
 
 @tack.kernel

@@ -30,6 +30,23 @@ def test_memory_that_cannot_be_made_resident_is_a_memory_error_and_comes_back():
     assert tack.ones(3, device=gpu).numpy().tolist() == [1, 1, 1]
 
 
+def test_a_launch_that_finds_no_room_empties_the_pool_and_runs_once():
+    @tack.kernel
+    def count(x):
+        x[0] += 1
+
+    gpu = tack.device("level_zero")
+    gpu.pool.release()
+    x = tack.zeros(1, tack.i32, device=gpu)
+    count(x)
+    held = [gpu.allocate(size) for size in (1022 << 20, 1 << 20)]
+    with pytest.raises(MemoryError):
+        count(x)
+    held.clear()
+    count(x)
+    assert x.numpy()[0] == 2
+
+
 def test_a_modules_build_log_is_passed_on():
     spirv = compiler.spirv(named_target("pvc", False), "__kernel void f(__global double* x) { *x += 1; }")
     with pytest.raises(RuntimeError, match=r"MODULE_BUILD_FAILURE\. this GPU has no f64"):

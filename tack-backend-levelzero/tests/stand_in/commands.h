@@ -7,6 +7,9 @@
 inline const bool hangs = !setting("STAND_IN_HANGS").empty();
 inline bool has_launched = false;
 
+// A driver allocates a kernel's local arrays when it is launched.
+constexpr size_t BYTES_FOR_A_LAUNCH = 1 << 20;
+
 using Uses = std::vector<std::shared_ptr<Placed>>;
 
 struct CommandList : Placed {
@@ -146,6 +149,7 @@ inline void append_launch(ze_command_list_handle_t list_handle, ze_kernel_handle
                 uint64_t{grid.x} * group.x <= UINT32_MAX,
             INVALID_GLOBAL_WIDTH_DIMENSION, "a grid is empty or too large");
     const bool cooperates = kernel->module->reflection->has_barriers;
+    REQUIRE(resident_bytes[list->gpu] + BYTES_FOR_A_LAUNCH <= free_bytes, OUT_OF_DEVICE_MEMORY, nullptr);
     Uses uses{kernel};
     for (const Argument& argument : kernel->arguments) uses.push_back(argument.memory);
     list->add(uses, [=, call = Call(*kernel)] {

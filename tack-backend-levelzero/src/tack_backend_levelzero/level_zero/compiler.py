@@ -33,12 +33,13 @@ def library() -> ctypes.CDLL:
     reasons = []
     for name in _LIBRARIES:
         try:
-            return ctypes.CDLL(name)
+            # This mode lets Windows search PATH.
+            return ctypes.CDLL(name, winmode=0)
         except OSError as error:
             reasons.append(error)
     raise DriverMissing(
         f"Intel's compiler was not found ({reasons[0]}). It comes with the compute runtime: install intel-ocloc, or "
-        f"on Debian 12 intel-opencl-icd. On Windows, put the folder of oneAPI's ocloc64.dll on the search path."
+        f"on Debian 12 intel-opencl-icd. On Windows, put the folder of oneAPI's ocloc64.dll on PATH."
     )
 
 

@@ -108,16 +108,19 @@ class _Kernel:
     def launch(self, x: int, y: int, z: int, *arguments: Any) -> None:
         if GUARD.inherited:
             raise GUARD.error()
+        try:
+            self._append(x, y, z, arguments)
+        except MemoryError:
+            # The driver allocates a kernel's local arrays when it is launched.
+            self._device.pool.retrying(functools.partial(self._append, x, y, z, arguments))
+
+    def _append(self, x: int, y: int, z: int, arguments: tuple[Any, ...]) -> None:
         queue = self._queue
         with queue.lock:
             self._arguments.set([*arguments])
             _GROUP_COUNT.pack_into(self._groups, 0, x, y, z)
-            if queue.append(self._enqueue):
-                # The driver allocates a kernel's local arrays when it is launched.
-                self._device.pool.retrying(self._enqueue_or_raise)
-
-    def _enqueue_or_raise(self) -> None:
-        if status := self._queue.append(self._enqueue):
+            status = queue.append(self._enqueue)
+        if status:
             raise error_for(status, "zeCommandListAppendLaunchKernel")
 
 
