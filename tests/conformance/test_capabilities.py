@@ -124,7 +124,8 @@ def test_capabilities_follow_from_the_fields(options, lacked):
         ({"grid": True, "without": NO_WIDE_ATOMICS}, "atomics.float_atomics_combine.f64", "wide_atomics"),
         ({"grid": True, "without": NO_WIDE_ATOMICS}, "atomics.float_atomics_combine.f32", None),
         ({"grid": True, "without": NO_WIDE_ATOMICS}, "reductions.reductions_of_bools", None),
-        ({"grid": True, "max_group_size": 64}, "workgroups.every_thread_gets_a_block_reduction*", "large_workgroups"),
+        ({"grid": True, "max_group_size": 512}, "limits.*", "large_workgroups"),
+        ({"grid": True, "shared_bytes": 32764}, "limits.*", "large_workgroups"),
         ({"features": ()}, "host.arrays_reduce_on_their_device", "reductions"),
     ],
 )

@@ -10,7 +10,7 @@ import tack
 from tack.analysis.features import features_used
 from tack.conformance.case import Case
 from tack.interpreter import make_target
-from tack.ir import CompileError, Module, Target, UnsupportedError
+from tack.ir import SCALARS, CompileError, Module, Target, UnsupportedError
 from tack.plugin import hookimpl, observing
 
 _WIDE = frozenset({"i64", "u64", "f64"})
@@ -56,5 +56,5 @@ def refused_for(error: BaseException, target: Target) -> str | None:
 
 def forbidden_types(case: Case, target: Target) -> set[str]:
     """Return the types of a case for which a target must refuse it, rather than run it somehow."""
-    missing = case.capabilities() - target.capabilities - {"atomics"}
+    missing = case.capabilities().intersection(map(str, SCALARS)) - target.capabilities
     return missing - _WIDE if target.narrow else missing

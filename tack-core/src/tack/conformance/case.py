@@ -62,7 +62,7 @@ class Case:
     name: str
     function: Callable[..., Any]
     trials: Sequence[Trial]
-    #: The capabilities that it needs, other than its arguments' types: more types, or "atomics".
+    #: The capabilities that it needs, other than its arguments' types and its kernel's features.
     needs: tuple[str, ...] = ()
     #: The size of its kernel's workgroups, unless that is the default.
     workgroup: int | None = None
