@@ -12,7 +12,7 @@ BACKENDS := $(wildcard tack-backend-* examples/tack-backend-*)
 DISTRIBUTIONS := tack-core $(BACKENDS)
 WITH_TOOLCHAINS := if [ -f $(TOOLCHAINS)/env ]; then . $(TOOLCHAINS)/env; fi;
 PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
-EXAMPLE_DEVICES := webgpu
+EXAMPLE_DEVICES := mesh,webgpu
 SHARED_CHECKS := tests/conformance tests/gpu tests/project/test_scaffold.py
 export TOOLCHAINS
 

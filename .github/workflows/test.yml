@@ -49,7 +49,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        backend: [cpu, cuda, hip, levelzero, metal, vulkan, webgpu]
+        backend: [cpu, cuda, hip, levelzero, mesh, metal, vulkan, webgpu]
         python: ["3.11", "3.12", "3.13"]
     steps:
       - uses: actions/checkout@v4
