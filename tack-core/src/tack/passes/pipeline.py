@@ -30,8 +30,17 @@ from tack.passes.workgroups import lower_workgroups
 Subject = TypeVar("Subject", Function, Module)
 
 
-def compile_program(function: Function, signature: Signature, target: Target, verify_each: bool = False) -> Program:
-    """Run every pass. The result is always verified; with `verify_each`, so is what each pass makes."""
+def compile_program(
+    function: Function,
+    signature: Signature,
+    target: Target,
+    verify_each: bool = False,
+    confine: Callable[[Function], Function] | None = None,
+) -> Program:
+    """Run every pass. The result is always verified; with `verify_each`, so is what each pass makes.
+
+    `confine` makes a piece of the kernel. It runs once all that concerns safety is decided, as for the whole.
+    """
 
     def run(step: Callable[..., Subject], subject: Subject, *arguments: Any) -> Subject:
         result = step(subject, *arguments)
@@ -39,13 +48,15 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
             verify(result, after=step.__name__)
         return result
 
-    function = run(_prepare_for_checks, function)
+    function = run(prepare_for_checks, function)
     refuse_dependences(function)
     function = run(protect_updates, function, signature)
     check, overwrites, usage, function = launch_checks(function, signature)
     if signature.debug or target.always_checks_bounds:
         function = run(check_every_access, function, signature)
     function = run(merge_nested_loops, function)
+    if confine:
+        function, check, overwrites = (run(confine, each) for each in (function, check, overwrites))
     function = run(promote_elements, function)
     function, messages = lower_reports(function)
     function = run(lower_workgroups, run(place_scratch, function), target)
@@ -70,7 +81,8 @@ def compile_program(function: Function, signature: Signature, target: Target, ve
     return Program(module, check, overwrites, usage, messages if reports else (), tuple(warnings))
 
 
-def _prepare_for_checks(function: Function) -> Function:
+def prepare_for_checks(function: Function) -> Function:
+    """Tidy the frontend's function for the footprint analysis, keeping whatever a check may yet refuse."""
     return remove_dead_code(simplify(function, before_checks=True), before_checks=True)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 from tack.emit.python.host import host_source
@@ -25,12 +26,17 @@ class Translation(NamedTuple):
     manifest: Manifest
 
 
+@functools.singledispatch
+def lower_and_run_passes(definition: Definition, call: Call) -> tuple[LoweredKernel, Program]:
+    """Return the IR before and after the passes. A class of kernels that derive from others registers its own way."""
+    lowered = lower_kernel(definition, call.signature, call.arguments)
+    return lowered, compile_program(lowered.function, call.signature, call.target, verify_each=is_on("TACK_VERIFY"))
+
+
 def translate(definition: Definition, call: Call) -> Translation:
     """Take a kernel from Python source to a verified, legalized module."""
-    signature, target = call.signature, call.target
-    lowered = lower_kernel(definition, signature, call.arguments)
-    program = compile_program(lowered.function, signature, target, verify_each=is_on("TACK_VERIFY"))
-    name = definition.__name__
+    lowered, program = lower_and_run_passes(definition, call)
+    name, target = definition.__name__, call.target
     manifest = Manifest(
         main=_entry(name, program.module.main),
         stages=() if target.runs_main else tuple(_entry(name, stage) for stage in program.module.stages),

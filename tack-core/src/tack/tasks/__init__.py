@@ -6,12 +6,14 @@
 The builders make a `Graph`, the planner turns it into a `Program` for a `Machine`, and a driver executes that.
 """
 
-from tack.tasks.builders import chain, iterate, stage
+from tack.tasks.arrays import data
+from tack.tasks.builders import chain, gather, iterate, spread, stage
 from tack.tasks.graph import Data, Graph, Region, Task
 from tack.tasks.levels import PlanError, Repeat
 from tack.tasks.machine import HOME, Machine, Unit
 from tack.tasks.program import Copy, Launch, Program, Round, Wait
-from tack.tasks.running import plan
+from tack.tasks.running import plan, run
+from tack.tasks.window import Window
 
 __all__ = [
     "HOME",
@@ -28,8 +30,13 @@ __all__ = [
     "Task",
     "Unit",
     "Wait",
+    "Window",
     "chain",
+    "data",
+    "gather",
     "iterate",
     "plan",
+    "run",
+    "spread",
     "stage",
 ]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
+from tack.plugin import Device
 from tack.tasks.graph import Graph, Stage, Task
 from tack.tasks.levels import Body, Repeat
 
@@ -25,6 +26,37 @@ def _count(value: Any, name: str, least: int) -> int:
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")
     return operator.index(value)
+
+
+def spread(kernel: Any, /, *args: Any, pieces: int, on: Any = None, **kwargs: Any) -> Graph:
+    """Plan the call `kernel(*args, **kwargs)`, with each parallel loop cut into up to `pieces` tasks.
+
+    `on` pins them to a unit, by its number, name or device, or shares them out in order among a list of such.
+    Raises PlanError, with the line and the reason, if the kernel cannot be cut.
+    """
+    return _call(kernel, args, kwargs, pieces, on, returns=False)
+
+
+def gather(kernel: Any, /, *args: Any, pieces: int, on: Any = None, **kwargs: Any) -> Graph:
+    """Like `spread`, and `run` gives what the kernel returns. The pieces' reductions combine in a fixed tree."""
+    return _call(kernel, args, kwargs, pieces, on, returns=True)
+
+
+def _call(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], pieces: int, on: Any, returns: bool) -> Graph:
+    # This imports the compiler, for which a backend that plans tasks of its own need not wait.
+    from tack.tasks.kernels.calls import Expander, Request, bound_arguments
+
+    pins = tuple(map(_pin, on if isinstance(on, list | tuple) and on else [on]))
+    request = Request(*bound_arguments(kernel, args, kwargs), _count(pieces, "pieces", 1), pins, returns)
+    return Graph((Expander(request).expand(),))
+
+
+def _pin(unit: Any) -> int | str | None:
+    if isinstance(unit, Device):
+        return repr(unit)
+    if unit is None or type(unit) in (int, str):
+        return cast("int | str | None", unit)
+    raise TypeError(f"on= takes a unit's number, name or device, or a list of them, not {unit!r}")
 
 
 def chain(*plans: Plan) -> Graph:

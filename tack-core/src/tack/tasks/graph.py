@@ -162,8 +162,31 @@ def first_clash(writes: Sequence[Sequence[Region]]) -> tuple[int, int, Region] |
 
 
 @dataclass(frozen=True)
+class CallNode(Group):
+    """Nodes that were derived from something that may change before they run, and that may give values."""
+
+    def current(self) -> CallNode:
+        """Return this node, or one that is up to date."""
+        return self
+
+    def values(self) -> list[Any]:
+        """Return what the latest run gave."""
+        return []
+
+
+def _current(node: Node) -> Node:
+    if isinstance(node, Repeat):
+        return Repeat(tuple(map(_current, node.body)), node.count)
+    return node.current() if isinstance(node, CallNode) else node
+
+
+@dataclass(frozen=True)
 class Graph(Level):
     """A plan as its author wrote it. It means what running its tasks one after another does."""
+
+    def current(self) -> Graph:
+        """Return the graph for the arguments and globals as they are now, which a kernel too reads at each call."""
+        return Graph(tuple(map(_current, self.body)))
 
     @functools.cached_property
     def tasks(self) -> list[Task]:

@@ -1,0 +1,1 @@
+"""Drivers execute programs. They know nothing of graphs or of the planner."""

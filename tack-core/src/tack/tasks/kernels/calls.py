@@ -1,0 +1,276 @@
+"""A call of a kernel, as the stages of tasks that do the same."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tack.analysis.footprints import Footprints, footprints
+from tack.frontend.captures import resolve
+from tack.frontend.marks import is_device_object
+from tack.ir import Target
+from tack.ir.signature import SMALL, ArrayArgument, ImageArgument, Signature
+from tack.runtime.entrance import Entrance, parameter_names
+from tack.runtime.fingerprints import is_same, loosened
+from tack.runtime.kernel import Kernel, describe
+from tack.runtime.variant import as_tensor
+from tack.tasks.boxes import Box, hull, size_of, whole
+from tack.tasks.graph import CallNode, Data, Region, Runner, Stage, Task
+from tack.tasks.kernels.cutting import Cut, Cutter, Piece
+from tack.tasks.kernels.numbers import Numbers
+from tack.tasks.kernels.phases import WHOLE, Phase, Phases
+from tack.tasks.kernels.pieces import Form, Layout, PieceRunner, plain_signature
+from tack.tasks.kernels.reach import Reach
+from tack.tasks.kernels.reductions import Combine
+from tack.tasks.kernels.templates import Hole, Template
+from tack.tasks.levels import Node, PlanError
+
+#: Arguments are described for no device, so that they may lie on several.
+_NO_TARGET = Target("tasks", "any")
+#: How many analyses a kernel keeps.
+_MOST_ANALYSES = 16
+_OUTPUT = Data("output", (1,), np.int32, np.zeros(1, np.int32))[...]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `spread` or `gather` was asked. `arguments` has one for each parameter, and `pins` at least one."""
+
+    kernel: Kernel
+    arguments: tuple[Any, ...]
+    pieces: int
+    pins: tuple[int | str | None, ...]
+    returns: bool
+
+
+def bound_arguments(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Kernel, tuple[Any, ...]]:
+    """Return a kernel, or a method's, with an argument for each of its parameters."""
+    if isinstance(kernel, types.MethodType) and isinstance(kernel.__func__, Kernel):
+        if not is_device_object(kernel.__self__):
+            raise TypeError(f"to cut {kernel.__name__}() into pieces, decorate its class with @tack.device_class")
+        kernel, args = kernel.__func__, (kernel.__self__, *args)
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"only a function decorated with @tack.kernel can be cut into pieces, not {kernel!r}")
+    return kernel, Entrance(kernel).public(lambda *arguments: arguments)(*args, **kwargs)
+
+
+class _Analysis:
+    """What calls with one signature share."""
+
+    def __init__(self, request: Request, signature: Signature, arguments: Sequence[Any]) -> None:
+        self._key = signature, request.returns
+        self.phases = Phases(request.kernel, signature, arguments, request.returns)
+        self._captures = loosened(self.phases.lowered.captures)
+        self._tables: dict[int, Footprints] = {}
+
+    def holds(self, request: Request, signature: Signature, arguments: Sequence[Any]) -> bool:
+        captured = (is_same(resolve(path, request.kernel, arguments), was) for path, was in self._captures.items())
+        return self._key == (signature, request.returns) and all(captured)
+
+    def tables(self, phase: Phase) -> Footprints:
+        if phase.number not in self._tables:
+            self._tables[phase.number] = footprints(phase.function, self.phases.signature)
+        return self._tables[phase.number]
+
+
+def _analysis_of(request: Request, signature: Signature, arguments: Sequence[Any]) -> _Analysis:
+    known: tuple[_Analysis, ...] = vars(request.kernel).get("_analyses", ())
+    found = next((analysis for analysis in known if analysis.holds(request, signature, arguments)), None)
+    if found is None:
+        found = _Analysis(request, signature, arguments)
+        vars(request.kernel)["_analyses"] = (found, *known[: _MOST_ANALYSES - 1])
+    return found
+
+
+class PieceTask(Task):
+    """Some iterations of a parallel loop, or the statements between two such loops."""
+
+    kind = "kernel"
+
+    def __init__(self, runner: PieceRunner, number: int, piece: Piece, windows: Sequence[Region]) -> None:
+        self._runner, self._windows = runner, windows
+        names = "kernel", "phase", "piece", "start", "stop"
+        values = runner.kernel.__name__, runner.form.phase, number, piece.start, piece.stop
+        self._encoding = dict(zip(names, values, strict=True))
+
+    @property
+    def windows(self) -> Sequence[Region]:
+        """One for each array, since the kernel takes an array as one block."""
+        return self._windows
+
+    @property
+    def runner(self) -> Runner:
+        """What the phase's pieces share."""
+        return self._runner
+
+    def encode(self) -> Any:
+        """Name the kernel, the phase and the iterations."""
+        return self._encoding
+
+    def printing(self) -> PieceTask:
+        """Make it take its turn among the tasks that print, by an operand that all of them write."""
+        self._windows, self.writes = [*self._windows, _OUTPUT], [*self.writes, _OUTPUT]
+        return self
+
+
+@dataclass(frozen=True)
+class KernelCall(CallNode):
+    """The stages of a call, as its arguments and globals were when it was made."""
+
+    request: Request
+    state: object = field(repr=False)
+    #: The shape of the kernel's return value, and an array for each number in it.
+    returns: Any
+    results: tuple[Data, ...]
+
+    def line(self, level: Any) -> str:
+        """Name the builder and the kernel."""
+        return f"{'gather' if self.request.returns else 'spread'} {self.request.kernel.__name__}"
+
+    def current(self) -> KernelCall:
+        """Cut the call again if an attribute, a global or debug mode has changed."""
+        expander = Expander(self.request)
+        return self if expander.state == self.state else expander.expand()
+
+    def values(self) -> list[Any]:
+        """Give what the kernel returned, if that was asked for."""
+        return [self._value(self.returns)] if self.request.returns else []
+
+    def _value(self, returns: Any) -> Any:
+        if isinstance(returns, dict):
+            return as_tensor(self._value(returns["tensor"]))
+        if isinstance(returns, tuple):
+            return tuple(map(self._value, returns))
+        return None if returns is None else self.results[returns].value.item()
+
+
+class Expander:
+    """Reads a request's arguments as they are now, and makes its tasks."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        template = self._template = Template(request.arguments, parameter_names(request.kernel.py_func)[0])
+        call = describe(request.kernel, template.described, _NO_TARGET)
+        self._small = all(max([size_of(whole(array.shape)), *array.shape]) <= SMALL for array in template.arrays)
+        signature = plain_signature(call.signature.arguments, call.debug, self._small)
+        self._analysis = _analysis_of(request, signature, template.described)
+        self._phases, self._debug = self._analysis.phases, call.debug
+        self._leaves = self._phases.signature.leaves
+        #: The call's arrays and then the extra ones, and the number there of each leaf that is an array.
+        self._arrays, self._numbers = list(template.arrays), {}
+        self._values = list(call.leaves)
+        for leaf, described in enumerate(signature.leaves):
+            if isinstance(described, ImageArgument):
+                raise PlanError(f"'{call.leaf_names[leaf]}' cannot leave its device; use texture3d(hardware=False)")
+            if isinstance(described, ArrayArgument):
+                self._numbers[leaf] = template.number_of(call.leaves[leaf])
+                self._values[leaf] = call.leaves[leaf].layout.shape
+        self.state = self._analysis, repr(self._values), template.arrays
+
+    def expand(self) -> KernelCall:
+        """Return the call's node, or raise what the kernel would before its launch."""
+        request, phases = self._request, self._phases
+        if request.returns and phases.lowered.returns is None:
+            raise TypeError(f"{request.kernel.__name__}() returns nothing to gather; use tasks.spread()")
+        for leaf, extra in enumerate(phases.extras, phases.first_extra):
+            self._numbers[leaf] = len(self._arrays)
+            self._arrays.append(Data(extra.role, (1,), extra.dtype, np.zeros(1, extra.dtype.numpy_dtype)))
+        numbers = Numbers([*self._values, *[(1,)] * len(phases.extras), 0])
+        numbers.require(phases.check)
+        listed = [phases[WHOLE]] if request.pieces == 1 else phases.split()
+        body = tuple(node for phase in listed for node in self._nodes(phase, numbers))
+        extras = zip(phases.extras, self._arrays[len(self._template.arrays) :], strict=True)
+        results = tuple(array for extra, array in extras if extra.role == "result")
+        return KernelCall(body, request, self.state, phases.lowered.returns, results)
+
+    def _array(self, leaf: int) -> Data:
+        return self._arrays[self._numbers[leaf]]
+
+    def _nodes(self, phase: Phase, numbers: Numbers) -> Iterator[Node]:
+        tables, partials = self._analysis.tables(phase), [reduction.partials for reduction in phase.reductions]
+        arrays = {leaf: self._array(leaf) for leaf in self._numbers if leaf not in partials}
+        cut = Cutter(phase, tables, Reach(tables, numbers), self._leaves, arrays).cut(self._request.pieces)
+        for leaf in partials:
+            dtype, count = self._array(leaf).dtype, len(cut.pieces)
+            self._arrays[self._numbers[leaf]] = Data("partials", (count,), dtype, np.zeros(count, dtype.numpy_dtype))
+            for number, piece in enumerate(cut.pieces):
+                piece.writes[leaf] = [((number, number + 1),)]
+        if cut.pieces:
+            tasks = tuple(self._tasks(phase, cut))
+            prints = any(op.code == "print" for op in phase.function.walk())
+            yield from [task.printing() for task in tasks] if prints else [Stage(tasks)]
+        if partials:
+            operators, _, totals = zip(*phase.reductions, strict=True)
+            combine = Combine(operators, list(map(self._array, partials)), list(map(self._array, totals)))
+            combine.on = self._request.pins[0]
+            yield combine
+
+    def _tasks(self, phase: Phase, cut: Cut) -> Iterator[PieceTask]:
+        hulls = [self._hulls(piece, cut.grain) for piece in cut.pieces]
+        #: For each array that any piece touches, one piece's window.
+        samples = dict(sorted({leaf: box for own in hulls for leaf, box in own.items()}.items()))
+        partial = {
+            (leaf, axis)
+            for own in hulls
+            for leaf, box in own.items()
+            for axis, length in enumerate(self._array(leaf).shape)
+            if box[axis] != (0, length)
+        }
+        runner, pins = self._runner(phase, cut, list(samples), partial), self._request.pins
+        for number, (piece, own) in enumerate(zip(cut.pieces, hulls, strict=True)):
+            # Every piece gets every array, so that all run the same code. Where it needs none, a sliver will do.
+            boxes = {leaf: own.get(leaf) or _sliver(leaf, sample, partial) for leaf, sample in samples.items()}
+            task = PieceTask(runner, number, piece, [Region(self._array(leaf), box) for leaf, box in boxes.items()])
+            task.reads, task.writes = self._regions(piece.reads), self._regions(piece.writes)
+            task.cost = sum(region.nbytes for region in (*task.reads, *task.writes)) + piece.stop - piece.start
+            task.on = pins[number * len(pins) // len(hulls)]
+            yield task
+
+    def _regions(self, boxes: dict[int, list[Box]]) -> list[Region]:
+        return [Region(self._array(leaf), box) for leaf in sorted(boxes) for box in boxes[leaf]]
+
+    def _hulls(self, piece: Piece, grain: int) -> dict[int, Box]:
+        hulls = {}
+        for leaf in piece.reads.keys() | piece.writes.keys():
+            box = hull([*piece.reads.get(leaf, ()), *piece.writes.get(leaf, ())])
+            step = self._grain_of(leaf, grain)
+            hulls[leaf] = ((box[0][0] // step * step, box[0][1]), *box[1:]) if step > 1 else box
+        return hulls
+
+    def _outer_rank(self, leaf: int) -> int:
+        described = self._leaves[leaf]
+        assert isinstance(described, ArrayArgument)
+        return described.rank - len(described.element_shape)
+
+    def _grain_of(self, leaf: int, grain: int) -> int:
+        """Return what a window's origin is a multiple of. Only along a single axis does that keep accesses aligned."""
+        return grain if self._outer_rank(leaf) == 1 and leaf < self._phases.first_extra else 1
+
+    def _runner(self, phase: Phase, cut: Cut, touched: list[int], partial: set[tuple[int, int]]) -> PieceRunner:
+        # An array goes by its first leaf. One that is not touched is absent, but its shape may be read.
+        firsts = {number: leaf for leaf, number in reversed(self._numbers.items())}
+        windows = [
+            (leaf, axis, self._grain_of(leaf, cut.grain))
+            for leaf in self._numbers
+            for axis in range(self._outer_rank(leaf))
+            if (leaf, axis) in partial or leaf not in touched
+        ]
+        layouts = tuple(
+            Layout(array.dtype, array.shape, len(array.shape) - self._outer_rank(firsts[at]) if at in firsts else 0)
+            for at, array in enumerate(self._arrays)
+        )
+        small_numbers = self._small and cut.pieces[-1].stop <= SMALL
+        facts = self._request.returns, self._debug, self._small, small_numbers
+        form = Form(self._phases.digest, phase.number, *facts, cut.axis, cut.grain, windows)
+        extras = tuple(Hole(number, ()) for number in range(len(self._template.arrays), len(self._arrays)))
+        operands, windowed = ([self._numbers[leaf] for leaf in each] for each in (touched, (w[0] for w in windows)))
+        hollow = (*self._template.hollow, extras)
+        return PieceRunner(self._request.kernel, hollow, form, layouts, tuple(operands), tuple(windowed))
+
+
+def _sliver(leaf: int, box: Box, partial: set[tuple[int, int]]) -> Box:
+    return tuple((start, start + 1 if (leaf, axis) in partial else stop) for axis, (start, stop) in enumerate(box))
