@@ -155,8 +155,7 @@ def test_numpys_reductions_take_an_array(interpreter):
     array = tack.array([2.0**24, 1.0])
     assert (np.sum(array, dtype=np.dtype("f8")), np.max(array), np.min(array)) == (2**24 + 1, 2**24, 1)
     assert np.mean(array, dtype=np.float64) == 2**23 + 0.5
-    with pytest.raises(TypeError, match="axis"):
-        array.sum(0)
+    assert np.sum(array, axis=0, dtype=np.float64).numpy() == 2**24 + 1
 
 
 def test_reductions_of_nan_and_of_nothing(device):

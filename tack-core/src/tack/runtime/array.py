@@ -19,6 +19,7 @@ from tack.runtime import devices, dlpack, operations
 from tack.runtime.elements import Element, ElementType, as_element_type, element_type, outer_shape, parts_of
 from tack.runtime.interop import ADAPTERS, view_of_array
 from tack.runtime.layout import array_interface, layout_of
+from tack.runtime.operators import Operators, run_operation
 from tack.runtime.ordering import in_order
 from tack.runtime.reshaping import as_shape, indexed, reshaped
 from tack.runtime.sources import shape_of, source_of
@@ -28,7 +29,7 @@ from tack.runtime.view import View, allocate
 _EDGE_ITEMS, _MOST_PRINTED = 3, 1000
 
 
-class Array:
+class Array(Operators):
     """An array on a device, made by `tack.array`, `tack.zeros` and their like. Indexing it gives views.
 
     If its elements are vectors or matrices, their axes are not its own, but other libraries see them as its last.
@@ -77,6 +78,13 @@ class Array:
         """The elements in C order, to be indexed by one integer."""
         return Flat(self)
 
+    @property
+    def T(self) -> Array:
+        """A view with the axes in reverse order."""
+        layout, rank = self._view.layout, self.ndim
+        shape, strides = ((*each[:rank][::-1], *each[rank:]) for each in (layout.shape, layout.strides))
+        return Array(self._view.rearranged(layout_of(layout.dtype, shape, strides), 0, self._view.element_shape))
+
     def numpy(self) -> NDArray[Any]:
         """Wait for queued work, and return a copy on the host."""
         return operations.to_numpy(self._view)
@@ -114,7 +122,7 @@ class Array:
 
     def to_device(self, device: devices.DeviceLike) -> Array:
         """Return a copy on another device, or this very array if it is there already."""
-        destination = devices.device(device)
+        destination = devices.device_or_default(device)
         if destination is self.device:
             return self
         moved = allocate(destination, layout_of(self._view.layout.dtype, self._view.layout.shape))
@@ -124,28 +132,52 @@ class Array:
     def _like(self, components: View) -> Array:
         return Array(components.grouped(self._view.element_shape))
 
-    # NumPy's functions of the same names call these with `axis`, `dtype` and `out`. Each gives a Python number,
-    # or for an array of vectors or matrices reduces every component apart, and gives one of those.
+    # NumPy's functions of the same names call these. With no axis, each gives a Python number, or for an array of
+    # vectors or matrices reduces every component apart, and gives one of those. Otherwise it gives an array.
 
-    def sum(self, axis: None = None, dtype: Any = None, out: None = None) -> Any:
-        """Return the sum of all elements. Integers add in 64 bits, unless `dtype` is given."""
-        return self._reduced(lambda view: operations.total(view, dtype and as_dtype(dtype)), axis, out)
+    def sum(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Return the sum of all elements, or along axes. Integers add in 64 bits, unless `dtype` is given."""
+        if axis is None and out is None and not keepdims:
+            return self._reduced(lambda view: operations.total(view, dtype and as_dtype(dtype)))
+        return run_operation(np.sum, self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
 
-    def mean(self, axis: None = None, dtype: Any = None, out: None = None) -> Any:
-        """Return the mean of all elements, added up in `dtype` if that is given."""
-        return self._reduced(lambda view: operations.mean(view, dtype and as_dtype(dtype)), axis, out)
+    def mean(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Return the mean of all elements, or along axes, added up in `dtype` if that is given."""
+        if axis is None and out is None and not keepdims:
+            return self._reduced(lambda view: operations.mean(view, dtype and as_dtype(dtype)))
+        return run_operation(np.mean, self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
 
-    def min(self, axis: None = None, out: None = None) -> Any:
-        """Return the least element, or NaN if any is NaN."""
-        return self._reduced(lambda view: operations.extremes(view)[0], axis, out)
+    def min(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Return the least of all elements, or along axes. It is NaN if any is NaN."""
+        if axis is None and out is None and not keepdims:
+            return self._reduced(lambda view: operations.extremes(view)[0])
+        return run_operation(np.min, self, axis=axis, out=out, keepdims=keepdims)
 
-    def max(self, axis: None = None, out: None = None) -> Any:
-        """Return the greatest element, or NaN if any is NaN."""
-        return self._reduced(lambda view: operations.extremes(view)[1], axis, out)
+    def max(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Return the greatest of all elements, or along axes. It is NaN if any is NaN."""
+        if axis is None and out is None and not keepdims:
+            return self._reduced(lambda view: operations.extremes(view)[1])
+        return run_operation(np.max, self, axis=axis, out=out, keepdims=keepdims)
 
-    def _reduced(self, reduce: Callable[[View], Any], axis: object, out: object) -> Any:
-        if axis is not None or out is not None:
-            raise TypeError("a tack.Array reduces all its elements to one number; for an axis or out, use its .numpy()")
+    def prod(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Return the product of all elements, or along axes. Integers multiply in 64 bits, unless `dtype` is given."""
+        return self._by_graph(np.prod, axis, out, keepdims, dtype=dtype)
+
+    def any(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Tell whether any element is other than zero, among all or along axes."""
+        return self._by_graph(np.any, axis, out, keepdims)
+
+    def all(self, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """Tell whether every element is other than zero, among all or along axes."""
+        return self._by_graph(np.all, axis, out, keepdims)
+
+    def _by_graph(self, function: Callable[..., Any], axis: Any, out: Any, keepdims: bool, **options: Any) -> Any:
+        result = run_operation(function, self, axis=axis, out=out, keepdims=keepdims, **options)
+        if axis is not None or out is not None or keepdims:
+            return result
+        return result.numpy().view(HostTensor) if self._view.element_shape else result._only_element()
+
+    def _reduced(self, reduce: Callable[[View], Any]) -> Any:
         view, shape = self._view, self._view.element_shape
         if not shape:
             return reduce(view)

@@ -1,0 +1,139 @@
+"""Joins statements into groups. A group reads memory as it was before the group, and stores once it has read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tack.graphs.fusion.values import Statement, Value, in_order
+from tack.graphs.nodes import Access, Block, Site
+from tack.graphs.patterns import Pattern, Shape, overlap
+
+#: How many groups back a statement may move.
+_REACH = 8
+_MOST_VALUES = 400
+
+
+class Group:
+    """Statements over one shape, and over what is left of it once the `reduced` axes are gone.
+
+    All its accesses have that shape. Those of the second kind of statement repeat along the reduced axes.
+    """
+
+    def __init__(self, first: Statement) -> None:
+        self.shape = first.target.pattern.shape
+        self.reduced: Shape = ()
+        self.is_product = _is_product(first)
+        self.stores: dict[Access, Value] = {}
+        self.sites: list[Site] = []
+        self.epoch = first.epoch
+        self._loads: set[Access] = set()
+        self._values: dict[tuple[Any, ...], Value] = {}
+        self.add(first, in_order([first.value]))
+
+    @property
+    def values(self) -> list[Value]:
+        """All that the stores need, each after its operands."""
+        return in_order(self.stores.values())
+
+    @property
+    def loads(self) -> list[Access]:
+        """All that the stores need from memory."""
+        return [value.detail for value in self.values if value.op == "load"]
+
+    def conflicts(self, target: Block, read: set[Block]) -> bool:
+        """Tell whether a statement must come after this group."""
+        is_written = any(block is target or block in read for block, _ in self.stores)
+        return is_written or any(block is target for block, _ in self._loads)
+
+    def accepts(self, statement: Statement, values: Sequence[Value]) -> bool:
+        """Tell whether a statement can join, and gains from that."""
+        if not self._fits(statement) or len(self._values) + len(values) > _MOST_VALUES:
+            return False
+        target, loads = (
+            self._lifted(statement.target),
+            [self._lifted(each.detail) for each in values if each.op == "load"],
+        )
+        # Statements that share nothing stay apart, or two lengths that happen to be equal would change the kernels.
+        if not any(access in self.stores or access in self._loads for access in (target, *loads)):
+            return False
+        if _clash(loads, self.stores) or _clash([target], [*self.stores, *self._loads]):
+            return False
+        waits = any(self.stores[access].phase for access in loads if access in self.stores)
+        # A reduction of the whole ends its kernel, but for arithmetic on the result.
+        return not (waits and len(self.reduced) == len(self.shape) and statement.target.pattern.shape)
+
+    def _fits(self, statement: Statement) -> bool:
+        shape = statement.target.pattern.shape
+        if shape != self.shape:
+            kept = tuple(extent for axis, extent in enumerate(self.shape) if axis not in self.reduced)
+            return shape == kept and not statement.reduced
+        has_other_axes = statement.reduced and self.reduced and statement.reduced != self.reduced
+        return not (has_other_axes or self.is_product or _is_product(statement))
+
+    def _lifted(self, access: Access) -> Access:
+        """Give an access the reduced axes, if it lacks them."""
+        if access.pattern.shape == self.shape:
+            return access
+        kept = iter(access.pattern.strides)
+        strides = tuple(0 if axis in self.reduced else next(kept) for axis in range(len(self.shape)))
+        return Access(access.block, Pattern(access.pattern.offset, self.shape, strides))
+
+    def add(self, statement: Statement, values: Sequence[Value]) -> None:
+        """Take in a statement, which shares the values that the group has computed, or is to store."""
+        self.reduced = self.reduced or statement.reduced
+        own: dict[Value, Value] = {}
+        for value in values:
+            detail = self._lifted(value.detail) if value.op == "load" else value.detail
+            if value.op == "load" and detail in self.stores:
+                own[value] = self.stores[detail]
+                continue
+            if value.op == "load":
+                self._loads.add(detail)
+            operands = tuple([own[operand] for operand in value.operands])
+            key = value.op, value.dtype.name, operands, detail
+            if key not in self._values:
+                self._values[key] = Value(value.op, value.dtype, operands, detail)
+            own[value] = self._values[key]
+        self.stores[self._lifted(statement.target)] = own[statement.value]
+        self.sites.append(statement.site)
+
+
+def group_statements(statements: Iterable[Statement]) -> list[Group]:
+    """Put each statement in the latest group that accepts it, or else in a new one, as early as it can run."""
+    groups: list[Group] = []
+    for statement in statements:
+        values = in_order([statement.value])
+        read = {value.detail.block for value in values if value.op == "load"}
+        place = len(groups)
+        while place > max(len(groups) - _REACH, 0) and (group := groups[place - 1]).epoch == statement.epoch:
+            if group.accepts(statement, values):
+                group.add(statement, values)
+                place = -1
+            elif not group.conflicts(statement.target.block, read):
+                place -= 1
+                continue
+            break
+        if place >= 0:
+            groups.insert(place, Group(statement))
+    return groups
+
+
+def _is_product(statement: Statement) -> bool:
+    """Tell whether a statement is a `dot` in which each operand is shared along some axis of the result."""
+    kept = [axis for axis in range(len(statement.target.pattern.shape)) if axis not in statement.reduced]
+
+    def is_shared(operand: Value) -> bool:
+        patterns = [value.detail.pattern for value in in_order([operand]) if value.op == "load"]
+        return any(not any(pattern.strides[axis] for pattern in patterns) for axis in kept)
+
+    return statement.value.op == "dot" and len(kept) > 1 and all(map(is_shared, statement.value.operands))
+
+
+def _clash(some: Iterable[Access], others: Iterable[Access]) -> bool:
+    """Tell whether two accesses reach one element at different indices."""
+    return any(
+        one.block is other.block and one != other and overlap(one.pattern, other.pattern)
+        for one in some
+        for other in others
+    )

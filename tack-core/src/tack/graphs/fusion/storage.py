@@ -1,0 +1,61 @@
+"""Which temporaries need memory, and whose they can take over."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence, Set
+
+from tack.graphs.fusion.grouping import Group
+from tack.graphs.nodes import Access, Block
+from tack.graphs.patterns import Pattern
+
+
+def drop_dead_stores(groups: Sequence[Group], returned: Set[Block]) -> list[Group]:
+    """Remove the stores that no later group reads, and return the groups that still store anything."""
+    live = set(returned)
+    for group in reversed(groups):
+        group.stores = {to: value for to, value in group.stores.items() if to.block.role == "input" or to.block in live}
+        live.update(access.block for access in group.loads)
+    return [group for group in groups if group.stores]
+
+
+def share_memory(groups: Sequence[Group], returned: Set[Block]) -> dict[Block, Block]:
+    """Return, for each temporary that can do with a dead one's memory, the block that first had it.
+
+    A group may store in the very elements that it is the last to read, so a result often takes a temporary's place.
+    """
+    all_loads = [group.loads for group in groups]
+    last = {
+        access.block: group
+        for group, loads in zip(groups, all_loads, strict=True)
+        for access in (*loads, *group.stores)
+    }
+    homes: dict[Block, Block] = {}
+    free: defaultdict[tuple[str, Pattern], list[Block]] = defaultdict(list)
+    for group, loads in zip(groups, all_loads, strict=True):
+        homes.update((block, block) for block, _ in loads if block not in homes)
+        used = dict.fromkeys(access.block for access in (*loads, *group.stores))
+        dying = [
+            block for block in used if last[block] is group and block.role == "temporary" and block not in returned
+        ]
+        for access in group.stores:
+            if access.block.role == "temporary" and access.block not in homes:
+                spare = free[_kind(access.block)]
+                if donor := next((block for block in dying if _can_yield(block, access, loads, group)), None):
+                    dying.remove(donor)
+                    spare.append(homes[donor])
+                homes[access.block] = spare.pop() if spare else access.block
+        for block in dying:
+            free[_kind(block)].append(homes[block])
+    return {block: home for block, home in homes.items() if block is not home}
+
+
+def _kind(block: Block) -> tuple[str, Pattern]:
+    return block.dtype.name, block.pattern
+
+
+def _can_yield(block: Block, store: Access, loads: Sequence[Access], group: Group) -> bool:
+    """Tell whether each element of a block is read only at the index at which a store would overwrite it."""
+    reads_alike = all(pattern == store.pattern for read, pattern in loads if read is block)
+    is_only_store = all(other == store for other in group.stores if other.block in (block, store.block))
+    return _kind(block) == _kind(store.block) and reads_alike and is_only_store

@@ -1,0 +1,156 @@
+"""What a traced function sees in place of its globals, and of the modules, classes and objects in them.
+
+NumPy has no protocol for `np.zeros`, and Python none for reading a name, so both are caught here. Nothing real is
+patched: other threads, and the function itself when Python calls it, see what they always did.
+"""
+
+from __future__ import annotations
+
+import builtins
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tack.frontend.intrinsics import Intrinsic
+from tack.graphs.tracing.arrays import dispatch
+from tack.graphs.tracing.calls import call_on_elements
+from tack.graphs.tracing.creation import substitute_for
+from tack.graphs.tracing.operands import is_traced
+from tack.graphs.tracing.trace import refuse
+
+#: These are taken never to change, so nothing that is read from them is guarded.
+_LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "tack"})
+#: What these give differs from call to call, so it cannot be part of a trace.
+_RESTLESS = ("random", "_random", "numpy.random", "secrets", "uuid", "time", "datetime", "os", "posix", "io", "_io")
+_FORWARDED = (
+    *("call", "getitem", "setitem", "len", "iter", "next", "contains", "float", "int", "index", "neg", "abs"),
+    *("lt", "le", "gt", "ge", "enter", "exit", "str", "format"),
+    *(f"{side}{name}" for name in ("add", "sub", "mul", "truediv", "matmul", "pow") for side in ("", "r")),
+)
+
+
+def is_library(module: str | None) -> bool:
+    """Tell whether a module, by its name, is Python's own, NumPy, SciPy or Tack."""
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
+def refusing(what: str, hint: str) -> Callable[..., NoReturn]:
+    """Return a function that refuses to be called."""
+
+    def refuse_call(*args: Any, **kwargs: Any) -> NoReturn:
+        raise refuse(f"a graph cannot call {what}", hint)
+
+    return refuse_call
+
+
+def from_library(value: Any) -> Any:
+    """Return what stands for a library's module, function, type or constant. Most stand for themselves."""
+    if isinstance(value, types.ModuleType):
+        return StandIn(value, lambda name: from_library(getattr(value, name)))
+    if not callable(value):
+        return value
+    if _is_restless(value):
+        return refusing(
+            f"'{value.__name__}', since it would run only while tracing", "call it outside, and pass in what it gives"
+        )
+    if isinstance(value, Intrinsic):
+        return lambda *operands: call_on_elements(value, *operands) if is_traced(operands) else value(*operands)
+    if value is np.ndarray:
+        return StandIn(
+            value, lambda name: getattr(value, name), lambda *args, **kwargs: dispatch(value, *args, **kwargs)
+        )
+    return substitute_for(value) or value
+
+
+def _is_restless(function: Any) -> bool:
+    if any(function is each for each in (print, input, open)):
+        return True
+    owner = getattr(function, "__self__", None)
+    if not (owner is None or isinstance(owner, types.ModuleType | np.ufunc | type)):
+        return True  # It is a method that could read, or change, an object's hidden state.
+    module = f"{getattr(function, '__module__', None)}."
+    return hasattr(function, "__name__") and any(module.startswith(f"{name}.") for name in _RESTLESS)
+
+
+class StandIn:
+    """Stands for a module, a class or an object. `read` gives an attribute, and `call`, if given, takes calls."""
+
+    def __init__(self, real: Any, read: Callable[[str], Any], call: Callable[..., Any] | None = None) -> None:
+        attributes = {"__class__": type(real)} | ({"__call__": call} if call else {})
+        object.__setattr__(self, "state", (real, read, attributes))
+
+    def __getattribute__(self, name: str) -> Any:
+        real, read, attributes = _state(self)
+        if name not in attributes:
+            if name.startswith("__array") and hasattr(type(real), name):
+                raise refuse(f"a graph cannot take a '{type(real).__name__}' for an array", "pass np.asarray() of it")
+            attributes[name] = read(name)
+        return attributes[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # `self.x += 1` on an array ends by assigning the array that was there.
+        if _state(self)[2].get(name, self) is not value:
+            raise refuse(
+                f"a graph cannot assign '{name}' of an outer object", "assign to its elements, as in a[...] = b"
+            )
+
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, _state(self)[0])
+
+    def __bool__(self) -> bool:
+        kind = type(real_of(self))
+        return bool(self.__bool__() if hasattr(kind, "__bool__") else not hasattr(kind, "__len__") or self.__len__())
+
+    def __eq__(self, other: object) -> Any:
+        real = _state(self)[0]
+        return real is real_of(other) if type(real).__eq__ is object.__eq__ else self.__eq__(other)
+
+    def __hash__(self) -> int:
+        real = _state(self)[0]
+        return hash(real) if type(real).__hash__ is object.__hash__ else self.__hash__()
+
+    def __repr__(self) -> str:
+        return f"<stand-in for {_state(self)[0]!r}>"
+
+
+def _state(stand_in: StandIn) -> tuple[Any, Callable[[str], Any], dict[str, Any]]:
+    state: tuple[Any, Callable[[str], Any], dict[str, Any]] = object.__getattribute__(stand_in, "state")
+    return state
+
+
+def real_of(value: Any) -> Any:
+    """Return what a stand-in stands for. Anything else is returned as it is."""
+    return _state(value)[0] if type(value) is StandIn else value
+
+
+def _forward(name: str) -> None:
+    def method(self: StandIn, *args: Any, **kwargs: Any) -> Any:
+        real = real_of(self)
+        if hasattr(type(real), name):
+            return getattr(self, name)(*args, **kwargs)
+        if name.strip("_").removeprefix("r") in ("add", "sub", "mul", "truediv", "matmul", "pow"):
+            return NotImplemented
+        raise TypeError(f"'{type(real).__name__}' object has no '{name}'")
+
+    setattr(StandIn, name, method)
+
+
+for _name in _FORWARDED:
+    _forward(f"__{_name}__")
+
+
+class Globals(dict[str, Any]):
+    """A module's globals, each of which `read` gives when it is first wanted."""
+
+    def __init__(self, real: dict[str, Any], read: Callable[[str], Any], import_module: Callable[..., Any]) -> None:
+        super().__init__(__name__=real.get("__name__"), __builtins__={**vars(builtins), "__import__": import_module})
+        self._read = read
+        #: What the function was given. Whatever else it holds in the end, the function has assigned.
+        self.given = dict(self)
+
+    def __missing__(self, name: str) -> Any:
+        self[name] = self.given[name] = value = self._read(name)
+        return value

@@ -1,0 +1,61 @@
+"""Matrix products, with whatever is then done to each element of the result.
+
+Every backend tiles the plain loop in registers. For a processor's caches, a large product first copies its second
+operand into panels a few vectors wide, each of which then serves all the rows of the first.
+"""
+
+from __future__ import annotations
+
+from tack.graphs.fusion.values import Value
+from tack.graphs.writing.rows import write_in_sequence
+from tack.graphs.writing.writer import Writer
+
+_PANEL_BYTES = 128
+#: With fewer rows than this, the copy costs more than it saves.
+_LEAST_ROWS = 24
+
+
+def write_product(writer: Writer) -> None:
+    """Write the plain loop and, where it can be of use, the one in panels."""
+    (product,) = writer.passes[0].reductions
+    *_, row, column = [-1, *writer.kept]
+    narrow, wide = sorted(product.operands, key=lambda operand: column in writer.axes[operand])
+    if (
+        writer.grid
+        or row < 0
+        or column in writer.axes[narrow]
+        or row in writer.axes[wide]
+        or not writer.is_per_element(wide)
+    ):
+        write_in_sequence(writer)
+        return
+    width = min(_PANEL_BYTES // product.dtype.itemsize, 32)
+    is_large = writer.shape[row] >= _LEAST_ROWS and writer.shape[column] >= width
+    with writer.block(f"if {writer.parameter('is_large', is_large)}"):
+        _write_in_panels(writer, wide, width, -(-writer.shape[column] // width) if is_large else 0)
+    with writer.block("else"):
+        write_in_sequence(writer)
+
+
+def _write_in_panels(writer: Writer, wide: Value, width: int, count: int) -> None:
+    (step,), (*batch, row, column) = writer.passes, writer.kept
+    outer, inner = [axis for axis in batch if axis in writer.axes[wide]], writer.reduced
+    shape = (*(writer.shape[axis] for axis in outer), count, *(writer.shape[axis] for axis in inner), width)
+    panels = writer.scratch("panels", wide.dtype, shape if count else (1,) * len(shape))
+    packed = (
+        f"{panels}[{', '.join([*(f'i{axis}' for axis in outer), 'panel', *(f'i{axis}' for axis in inner), 'lane'])}]"
+    )
+    panel, lane = ("panel", writer.parameter("count", count)), ("lane", str(width))
+    with writer.parallel(*outer, panel, *inner, lane):
+        writer.line(f"i{column} = min(panel * {width} + lane, n{column} - 1)")
+        writer.compute([wide])
+        writer.line(f"{packed} = {writer.names[wide]}")
+    with writer.parallel(*batch, panel, row, lane):
+        totals = writer.start(step.reductions)
+        with writer.block(*(f"for i{axis} in range(n{axis})" for axis in inner)):
+            writer.names[wide] = writer.assign("v", packed)
+            writer.walk(step, totals)
+        writer.names.update(totals)
+        writer.line(f"i{column} = panel * {width} + lane")
+        with writer.block(f"if i{column} < n{column}"):
+            writer.store(writer.row_stores)
