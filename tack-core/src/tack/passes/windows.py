@@ -32,7 +32,7 @@ class Share(NamedTuple):
 
     axis: int
     start: Offset
-    count: int
+    length: int
 
 
 def confine_to_piece(function: Function, windows: Mapping[tuple[int, int], Window], share: Share | None) -> Function:
@@ -76,7 +76,7 @@ class _Confiner(Rewriter):
             self.copy(op, counts)
             return
         start, block = self._offset(share.start), Block(tuple(map(self.rewrite_parameter, body.params)))
-        counts = [*counts[: share.axis], self._parameters[share.count], *counts[share.axis + 1 :]]
+        counts = [*counts[: share.axis], self._parameters[share.length], *counts[share.axis + 1 :]]
         builder.nest("parallel", counts, [block], op.attrs)
         self.values.update(zip(body.params, block.params, strict=True))
         with builder.into(block):

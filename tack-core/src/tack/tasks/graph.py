@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import json
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tack.ir import as_dtype
 from tack.tasks.boxes import Box, BoxMap, contains, is_empty, size_of, text_of, whole
-from tack.tasks.levels import Group, Level, Node, Repeat
+from tack.tasks.levels import Group, Level, Node, Repeat, json_of
 
 #: Takes a task's encoding and its windows, and gives what runs the task on them, any number of times.
 Runner: TypeAlias = Callable[[Any, Sequence[Any]], Callable[[], object]]
@@ -104,7 +103,7 @@ class Task(Node):
         """Give the kind, the encoding and the regions."""
         regions = (f" {verb} {', '.join(map(str, listed))}" for verb, listed in self._regions() if listed)
         pin = "" if self.on is None else f" on {self.on}"
-        return f"{self.kind} {json.dumps(self.encode())}{''.join(regions)}{pin}"
+        return f"{self.kind} {json_of(self.encode())}{''.join(regions)}{pin}"
 
     def _regions(self) -> list[tuple[str, Sequence[Region]]]:
         return [("reads", self.reads), ("writes", self.writes)]
@@ -121,6 +120,10 @@ class Task(Node):
                 yield f"no window contains {region}"
         if not (0 <= self.cost < math.inf and self.credits >= 1 and self.staging >= 0):
             yield "its cost and staging must not be negative, and its credits must be at least 1"
+        try:
+            json_of(self.encode())
+        except (TypeError, ValueError) as error:
+            yield f"its encoding is not JSON data: {error}"
 
 
 def window_of(region: Region, windows: Sequence[Region]) -> int | None:
@@ -209,5 +212,5 @@ class Graph(Level):
                 facts = [node.kind, node.encode(), *([(numbers[data], box) for data, box in each] for each in lists)]
             else:
                 facts = [len(node.children), isinstance(node, Stage), node.count if isinstance(node, Repeat) else 1]
-            total.update(json.dumps(facts, default=operator.index).encode())
+            total.update(json_of(facts).encode())
         return total.hexdigest()[:32]

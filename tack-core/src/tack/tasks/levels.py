@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import json
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -12,6 +14,10 @@ class PlanError(ValueError):
     """A plan cannot be made, does not fit its machine, or is malformed. The text says why."""
 
     __module__ = "tack.tasks"
+
+
+#: Writes JSON data, in which NumPy's integers count as numbers. Raises TypeError or ValueError for anything else.
+json_of = json.JSONEncoder(allow_nan=False, default=operator.index).encode
 
 
 class Node:

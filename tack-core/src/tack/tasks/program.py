@@ -12,7 +12,6 @@ and a launch adds 1 to "finished" at its unit. A round has three parts, any of w
 from __future__ import annotations
 
 import itertools
-import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,7 +20,7 @@ from typing import Any, Literal, NamedTuple
 
 from tack.ir import DType
 from tack.tasks.boxes import Box, contains, is_empty, size_of, text_of, whole
-from tack.tasks.levels import Group, Level, Node, Repeat, unrolled, unrolled_length
+from tack.tasks.levels import Group, Level, Node, Repeat, json_of, unrolled, unrolled_length
 from tack.tasks.machine import HOME, Machine
 
 
@@ -102,7 +101,7 @@ class Launch(Node):
         """Give the task and its operands, with a star on each that it writes."""
         names = (level.arrays[level.buffers[operand.buffer].array].name for operand in self.operands)
         shown = (f" {'*' * on.written}{name}{text_of(on.box)}" for name, on in zip(names, self.operands, strict=True))
-        return f"launch on unit {self.unit}: {self.kind} {json.dumps(self.encoding)}{''.join(shown)}"
+        return f"launch on unit {self.unit}: {self.kind} {json_of(self.encoding)}{''.join(shown)}"
 
     def faults(self, level: Any) -> Iterator[str]:
         """Require operands in the unit's own buffers."""

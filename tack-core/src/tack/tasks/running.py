@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +12,7 @@ from tack.tasks.arrays import homes_of, is_distributed
 from tack.tasks.builders import Plan, body_of
 from tack.tasks.drivers import cluster, local
 from tack.tasks.graph import CallNode, Graph
-from tack.tasks.levels import Observer, PlanError
+from tack.tasks.levels import Observer, PlanError, json_of
 from tack.tasks.machine import Machine, Unit
 from tack.tasks.planner import make_program
 from tack.tasks.program import Launch, Program
@@ -75,12 +73,8 @@ def _require_match(program: Program, graph: Graph) -> None:
     for launch in program.walk(Launch):
         task = graph.tasks[launch.task] if launch.task < len(graph.tasks) else None
         windows = [(graph.arrays[program.buffers[buffer].array], box) for buffer, box, _ in launch.operands]
-        if task is None or windows != list(task.windows) or not _is_same_json(launch.encoding, task.encode()):
+        if task is None or windows != list(task.windows) or json_of(launch.encoding) != json_of(task.encode()):
             raise PlanError(f"the program has been changed: '{launch.line(program)}' is not a task of this plan")
-
-
-def _is_same_json(first: Any, second: Any) -> bool:
-    return first is second or json.dumps(first, default=operator.index) == json.dumps(second, default=operator.index)
 
 
 def _is_client(on: object) -> bool:

@@ -28,10 +28,7 @@ _NODE_NAMES = {kind: name for name, kind in _NODES.items()}
 def write_program(program: Program) -> str:
     """Return a program's text."""
     stored = {"format": FORMAT, "version": VERSION, **_written(program)}
-    try:
-        return json.dumps(stored, allow_nan=False, separators=(",", ":"), default=operator.index) + "\n"
-    except (TypeError, ValueError) as error:
-        raise PlanError(f"a task's encoding is not JSON data: {error}") from None
+    return json.dumps(stored, allow_nan=False, separators=(",", ":"), default=operator.index) + "\n"
 
 
 def _written(value: Any) -> Any:
@@ -47,7 +44,7 @@ def _written(value: Any) -> Any:
 def read_program(text: str | bytes) -> Program:
     """Return the verified program that a text holds."""
     try:
-        stored = json.loads(text)
+        stored = json.loads(text, parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise PlanError(f"a stored program is JSON, and this is not: {error}") from None
     if not isinstance(stored, dict) or stored.pop("format", None) != FORMAT:
@@ -62,6 +59,10 @@ def read_program(text: str | bytes) -> Program:
         raise PlanError("the stored program's repeats are nested too deeply") from None
     program.verify()
     return program
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"it holds {name}")
 
 
 def _damaged(path: str, wanted: str, value: Any) -> PlanError:

@@ -7,6 +7,7 @@ all that other workers fetch.
 
 from __future__ import annotations
 
+import importlib
 import uuid
 import warnings
 from collections import deque
@@ -25,7 +26,7 @@ from tack.runtime.interop import is_a
 from tack.tasks.boxes import Box, index_of, shape_of
 from tack.tasks.drivers.shares import Part, Report, Runner, Share, shares_of, view_of, windows_of
 from tack.tasks.levels import PlanError
-from tack.tasks.program import Launch, Program
+from tack.tasks.program import Launch, Program, Round
 
 Future: TypeAlias = Any
 #: How many rounds the scheduler may know of before the first of them is done.
@@ -106,7 +107,9 @@ def execute(
 ) -> None:
     """Run a program, and wait for it. `homes` are NumPy, Tack or Dask arrays, and change only if all went well."""
     shares, total = shares_of(program), program.round_count
-    if any(share.stores for round in list(program.rounds())[:-1] for share in shares[id(round)]):
+    if any(
+        share.stores for round in program.walk(Round) if round is not program.body[-1] for share in shares[id(round)]
+    ):
         raise PlanError("this program streams data through units that cannot hold it; plan it for the cluster instead")
     run = _Run(program, homes, client, workers)
     run.begin(runners)
@@ -121,11 +124,8 @@ def execute(
 
 def _finish(futures: Sequence[Future]) -> None:
     """Wait for futures without fetching them, and raise the first error."""
-    from distributed import wait
-
-    wait(futures)
     for future in futures:
-        if future.status == "error":
+        if future.exception() or future.cancelled():
             future.result()
 
 
@@ -200,14 +200,12 @@ class _Run:
 
     def _replace(self, home: Any, parts: list[tuple[Box, Future]]) -> None:
         """Make a Dask array stand for its new elements, which stay on the workers, in the chunks that it had."""
-        import dask.array
-
-        changed = home.copy()
+        dask_array, changed = importlib.import_module("dask.array"), home.copy()
         for box, future in parts:
-            changed[index_of(box)] = dask.array.from_delayed(future, shape_of(box), home.dtype)
+            changed[index_of(box)] = dask_array.from_delayed(future, shape_of(box), home.dtype)
         # Persisting keeps its graph from growing with each run. `out` is Dask's way to change an array in place.
         kept = self._client.persist(changed)
-        dask.array.maximum(kept, kept, out=home)
+        dask_array.maximum(kept, kept, out=home)
 
 
 def _is_lazy(value: object) -> bool:

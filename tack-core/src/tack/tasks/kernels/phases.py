@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from tack.frontend.definition import Definition
 from tack.frontend.kernel import lower_kernel
@@ -23,6 +23,8 @@ from tack.tasks.levels import PlanError
 
 #: Stands, in place of a phase's number, for all of them at once.
 WHOLE = -1
+#: The parameter of each extra array, by its role and subject.
+_Arrays: TypeAlias = dict[tuple[str, Op | int], Op]
 
 
 class Extra(NamedTuple):
@@ -112,7 +114,7 @@ class Phases:
                 for leaf, extra in enumerate(self.extras, self.first_extra)
             ]
             piece = parameter("piece", i64, leaf=self.piece_leaf, low=0)
-            by_subject = {extra[:2]: array for extra, array in zip(self.extras, arrays, strict=True)}
+            by_subject: _Arrays = {extra[:2]: array for extra, array in zip(self.extras, arrays, strict=True)}
             extractor = _Extractor(number, self._numbers, by_subject, piece)
             function = extractor.run(self._function)
             function = replace(function, body=Region(function.body.ops, (*function.params, *arrays, piece)))
@@ -160,7 +162,7 @@ def _is_effect(op: Op) -> bool:
 
 
 class _Extractor(Rewriter):
-    def __init__(self, number: int, numbers: dict[Op, int], arrays: dict[tuple[str, Op | int], Op], piece: Op) -> None:
+    def __init__(self, number: int, numbers: dict[Op, int], arrays: _Arrays, piece: Op) -> None:
         super().__init__()
         self._number, self._numbers, self._arrays, self._piece = number, numbers, arrays, piece
         #: The loads that stand for those of earlier phases, each with its original.
@@ -175,7 +177,8 @@ class _Extractor(Rewriter):
                 self.builder.emit("store", self._arrays["result", position], self.builder.const(0, i64), value)
             return self.copy(op, ())
         if op.code == "parallel" and self._number != WHOLE:
-            return self._loop(op, args, is_own)
+            self._loop(op, args, is_own)
+            return None
         if is_own or not (_is_effect(op) or is_access(op)):
             return self.copy(op, args)
         if is_access(op) and not _is_global(op):
@@ -185,7 +188,7 @@ class _Extractor(Rewriter):
         # An atomic that another phase does becomes a load, which is refused if its value is needed.
         flat = {"flat": True} if op.attrs.get("flat") else {}
         assert isinstance(op.args[0].type, ArrayType)
-        load = self.builder.emit("load", *args[: 2 if flat else 1 + op.args[0].type.rank], type=None, **flat)
+        load = self.builder.emit("load", *args[: 2 if flat else 1 + op.args[0].type.rank], type=op.type, **flat)
         self.borrowed[load] = op
         return load
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tack.analysis.extremes import decided_by_arguments
 from tack.analysis.footprints import Access, Footprints, Scope
@@ -206,7 +206,7 @@ def _fits(spans: Spans, op: Op) -> bool:
 
 
 _TESTS = {"lt": operator.lt, "le": operator.le, "eq": operator.eq, "ne": operator.ne, "cast": operator.ne}
-_LOGIC = {
+_LOGIC: dict[str, Callable[..., bool]] = {
     "not": operator.not_,
     "and": operator.and_,
     "or": operator.or_,
