@@ -12,6 +12,7 @@ import tack
 from tack import conformance
 from tack.conformance.runner import judge
 from tack.interpreter import make_target
+from tack.ir import SCALARS
 from tack.ir.target import CAPABILITIES, FEATURES
 
 NO_WIDE_ATOMICS = tuple(f"{code}:{dtype}" for code in ("atomic", "atomic_cas") for dtype in ("i64", "u64", "f64"))
@@ -126,6 +127,7 @@ def test_capabilities_follow_from_the_fields(options, lacked):
         ({"grid": True, "without": NO_WIDE_ATOMICS}, "reductions.reductions_of_bools", None),
         ({"grid": True, "max_group_size": 512}, "limits.*", "large_workgroups"),
         ({"grid": True, "shared_bytes": 32764}, "limits.*", "large_workgroups"),
+        ({"dtypes": SCALARS[:-1]}, "vectors.elements_of_other_types_and_tensors_as_arguments", None),
         ({"features": ()}, "host.arrays_reduce_on_their_device", "reductions"),
     ],
 )

@@ -11,6 +11,7 @@ import numpy as np
 
 import tack
 from tack.conformance.stand_ins import realized
+from tack.frontend.host_tensors import HostTensor
 from tack.frontend.marks import is_device_object
 from tack.ir import Target, as_dtype
 
@@ -89,8 +90,15 @@ class Case:
 
     def capabilities(self) -> set[str]:
         """Return the types of its arguments, and what else it `needs`. Every trial of a case uses the same types."""
-        typed = [leaf for leaf in leaves(self.trials[0].arguments(False)) if isinstance(leaf, np.ndarray | np.generic)]
+        typed = filter(_has_type, leaves(self.trials[0].arguments(False)))
         return {*self.needs, *(as_dtype(leaf.dtype).name for leaf in typed)}
+
+
+def _has_type(value: Any) -> bool:
+    """Tell an argument of a fixed type from Python's own numbers, which take the kernel's, also in a vector."""
+    if isinstance(value, HostTensor):
+        return value.compiled_form[0] is not None
+    return isinstance(value, np.ndarray | np.generic)
 
 
 def leaves(value: Any) -> list[Any]:
