@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import re
 import runpy
 import sys
 
@@ -205,3 +206,38 @@ def test_no_lane_reads_past_an_array(agrees, forced_lanes, dtype):
         for at_start in (False, True)
     ]
     agrees(careful, *calls)
+
+
+def test_only_iterations_that_may_repeat_overlap_in_the_last_gang(agrees):
+    def apart(a, out):
+        for i, j in tack.ndindex(a.shape[0], a.shape[1] - 1):
+            out[i, j] = a[i, j] + a[i, j + 1]
+
+    def in_place(a, out):
+        for i, j in tack.ndindex(a.shape[0], a.shape[1] - 1):
+            out[i, j] += a[i, j]
+
+    def summing(a, out):
+        total = 0
+        for i, j in tack.ndindex(a.shape[0], a.shape[1] - 1):
+            out[i, j] = a[i, j]
+            total += a[i, j]
+        return total
+
+    for function in (apart, in_place, summing):
+        shapes = [(3, length) for length in (2, 16, 17, 18, 32, 34, 65, 67, 100)]
+        agrees(
+            function, *((np.arange(h * w, dtype=np.int32).reshape(h, w), np.ones((h, w), np.int32)) for h, w in shapes)
+        )
+
+
+def test_a_division_by_a_power_of_two_stays_in_16_bits():
+    @tack.kernel
+    def mean(a, b, out):
+        for i in range(len(out)):
+            out[i] = (int(a[i]) + int(b[i]) + 1) // 2
+
+    a, out = np.arange(256, dtype=np.uint8), np.empty(256, np.uint8)
+    mean(a, np.full_like(a, 255), out)
+    assert out.tolist() == [(value + 256) // 2 for value in range(256)]
+    assert re.search(r"lshr <\d+ x i16>", tack.inspect(mean, a, a.copy(), out, target="cpu/avx2"))

@@ -34,9 +34,13 @@ class Memory:
         if group := self._gang.lanes.groups.get(op):
             loaded = self._records.load(op, group)
         else:
-            loaded = self._tiles.load(place, loop) if loop else self._load(place)
+            loaded = self._tiles.load(op, place, loop) if loop else self._load(place)
         # Unwritten stack memory is undefined to LLVM, in a way that would spread from a lane to its whole gang.
         return from_memory(loaded.freeze() if place.is_private else loaded, op.dtype)
+
+    def fetch_tile(self, op: Op, trip: Value, count: Value) -> None:
+        """Read ahead for a tiled `load`, whose offset has been written for the first of `count` trips."""
+        self._tiles.fetch(op, Place(op, self._values, self._gang), trip, count)
 
     def look_up(self, op: Op) -> Value:
         """Write a `table`."""

@@ -30,7 +30,7 @@ class Statements:
         self._code = scope.code
         self._values = scope.values
         self._gang = gang
-        memory = Memory(scope.values, gang, scope.machine)
+        self.memory = memory = Memory(scope.values, gang, scope.machine)
         self._writers: dict[str, Callable[[Op], Value | None]] = {
             **dict.fromkeys(CONVERSIONS, self._convert),
             **dict.fromkeys(("quot", "rem"), lambda op: divide(op, scope.values, gang)),

@@ -18,6 +18,11 @@ from tack_backend_cpu.planning.accesses import piece_length
 _ROW_BITS = 2048
 
 
+def trips_per_tile(load: Op) -> int:
+    """Return the most trips of its loop that one tile serves for a load."""
+    return _ROW_BITS // max(load.dtype.bits, 8)
+
+
 class Tiles:
     """Writes the tiled loads of one gang, all of whose lanes are active."""
 
@@ -27,23 +32,27 @@ class Tiles:
         self._width = gang.width
         self._register_bits = machine.register_bits
         self._start = gang.code.spot()
+        #: For each load, its buffer and the trip at which that starts.
+        self._stretches: dict[Op, tuple[Value, Value]] = {}
 
-    def load(self, place: Place, loop: Op) -> Value:
-        """Load from a buffer that is refilled every few trips of a loop, unless it already holds the same stretch."""
-        code, length = self._code, _ROW_BITS // bits_of(place.element)
-        tile = code.reserve(place.type, length)
+    def fetch(self, load: Op, place: Place, trip: Value, count: Value) -> None:
+        """Get ready for `count` trips of a load's loop, from this one. Its buffer may hold that stretch already."""
+        code = self._code
+        tile = code.reserve(place.type, trips_per_tile(load))
+        self._stretches[load] = tile, trip
+        wanted = place.first(), place.stride(), count
+        with code.at(self._start):
+            held = [code.variable(part.like(0)) for part in wanted]
+        with code.when(reduce(or_, (old.get().differs(new) for old, new in zip(held, wanted, strict=True)))):
+            self._fill(tile, place.element, *wanted)
+            for old, new in zip(held, wanted, strict=True):
+                old.set(new)
+
+    def load(self, load: Op, place: Place, loop: Op) -> Value:
+        """Load from the buffer that `fetch` has filled."""
+        tile, first_trip = self._stretches[load]
         trip = self._values.base(loop.regions[0].params[0])
-        position = trip & (length - 1)
-        with code.when(position.equals(0), rarely=True):
-            count = (self._values.base(loop.args[0]) - trip).intrinsic("smin", length)
-            wanted = place.first(), place.stride(), count
-            with code.at(self._start):
-                held = [code.variable(part.like(0)) for part in wanted]
-            with code.when(reduce(or_, (old.get().differs(new) for old, new in zip(held, wanted, strict=True)))):
-                self._fill(tile, place.element, *wanted)
-                for old, new in zip(held, wanted, strict=True):
-                    old.set(new)
-        return tile.offset(place.type, position).load(place.type)
+        return tile.offset(place.type, trip - first_trip).load(place.type)
 
     def _fill(self, tile: Value, element: str, first: Value, stride: Value, count: Value) -> None:
         """Go through a register's worth of rows at a time: more would evict each other from the cache."""

@@ -16,10 +16,19 @@ from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.reductions import Reduction
 from tack_backend_cpu.codegen.scope import Scope
 from tack_backend_cpu.codegen.statements import Statements
+from tack_backend_cpu.codegen.tiles import trips_per_tile
 from tack_backend_cpu.llvm_text import Value, Variable
 from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
 from tack_backend_cpu.planning.schedule import Schedule
-from tack_backend_cpu.planning.structure import JUMPS, LANES, is_cheap_to_run_masked, own_jumps, reduced_cells
+from tack_backend_cpu.planning.structure import (
+    JUMPS,
+    LANES,
+    is_cheap_to_run_masked,
+    is_repeatable,
+    ops_behind,
+    own_jumps,
+    reduced_cells,
+)
 
 #: An innermost loop with a constant count up to this does not poll.
 _SHORT_LOOP = 256
@@ -124,17 +133,40 @@ class Walker:
         counter = code.variable(code.constant(0))
         after = code.label()
         self._leave_if_done(op, counter.get(), after)
+        tiled = [load for load, loop in gang.lanes.tiled.items() if loop is op and gang.full]
         with code.loop():
-            if not _is_short(op):
-                ends_soon = op.code == "for" and op.args[0].dtype.bits <= 32 and _is_innermost(op)
-                self._scope.spend(len(op.regions[0].ops) + 1, ends_soon)
-            if op.code == "for":
-                self._values.define_index(op.regions[0].params[0], counter.get(), strided=False)
-            self._iteration(op, after)
-            counter.set(counter.get() + 1)
+            if tiled:
+                self._stretch(op, tiled, counter, after)
+            else:
+                self._spend(op, 1)
+                self._trip(op, counter, after)
             self._leave_if_done(op, counter.get(), after)
         code.enter(after)
         gang.activate(before, was_full)
+
+    def _spend(self, loop: Op, trips: Value | int) -> None:
+        if not _is_short(loop):
+            ends_soon = loop.code == "for" and loop.args[0].dtype.bits <= 32 and _is_innermost(loop)
+            self._scope.spend(trips * (len(loop.regions[0].ops) + 1), ends_soon)
+
+    def _stretch(self, op: Op, tiled: Sequence[Op], counter: Variable, after: str) -> None:
+        """Fetch a tile for each of some loads, and run as many trips as those serve."""
+        (body,), first = op.regions, counter.get()
+        count = (self._values.base(op.args[0]) - first).intrinsic("smin", min(map(trips_per_tile, tiled)))
+        self._spend(op, count)
+        self._values.define_index(body.params[0], first, strided=False)
+        self._ops(ops_behind([load.args[1] for load in tiled], body), None)
+        for load in tiled:
+            self._statements.memory.fetch_tile(load, first, count)
+        with self._code.loop() as done:
+            self._trip(op, counter, after)
+            self._code.jump_if(counter.get() >= first + count, done)
+
+    def _trip(self, op: Op, counter: Variable, after: str) -> None:
+        if op.code == "for":
+            self._values.define_index(op.regions[0].params[0], counter.get(), strided=False)
+        self._iteration(op, after)
+        counter.set(counter.get() + 1)
 
     def _iteration(self, op: Op, after: str) -> None:
         code, gang = self._code, self._gang
@@ -191,16 +223,35 @@ def _segments(scope: Scope, start: Value, stop: Value, ops: int) -> Iterator[tup
         scope.spend(length * ops)
 
 
+def _whole_gangs(done: Variable, stop: Value, width: int, may_overlap: bool) -> Iterator[Value]:
+    """Yield a gang's first index, inside a loop that moves `done` on towards `stop`.
+
+    If gangs may overlap, one more ends at `stop`, which leaves nothing for the slower code of a tail.
+    """
+    code = stop.code
+    with code.loop() as finished:
+        start = done.get()
+        whole = start + ((stop - start) & -width)
+        with code.counted(start, whole, width) as first:
+            yield first
+        done.set(whole)
+        if not may_overlap:
+            code.jump(finished)
+            return
+        code.jump_if(whole.equals(start) | whole.equals(stop), finished)
+        done.set(stop - width)
+
+
 def write_iterations(scope: Scope, body: Region, schedule: Schedule, start: Value, stop: Value) -> None:
     """Run a body for a range of its last index, which does not end before it starts: whole gangs, then the rest."""
     code, index, width = scope.code, body.params[-1], schedule.width
     lanes = Lanes.of(body, width)
     if width > 1 and schedule.tail != "merged":
-        whole = start + ((stop - start) & -width)
-        with code.counted(start, whole, width) as first:
+        done = code.variable(start)
+        for first in _whole_gangs(done, stop, width, may_overlap=is_repeatable(body)):
             scope.values.define_index(index, first, strided=True)
             Walker(scope, Gang(code, scope.machine, lanes, schedule.mask_bits)).run(body.ops)
-        start = whole
+        start = done.get()
     if schedule.tail == "scalar":
         with code.counted(start, stop) as position:
             scope.values.define_index(index, position, strided=False)

@@ -41,6 +41,8 @@ class _Shortener(Rewriter):
         if op.code == "cast" and op.attrs.get("exact") and _is_short(op.args[0]) and op.dtype.bits > 16:
             self._short[op] = args[0]
         elif op.code == "cast" and op.args[0] in self._short:
+            if op.attrs.get("exact") and op.dtype.is_integer:
+                self._short[op] = self._short[op.args[0]]
             return self.builder.cast(self._short[op.args[0]], op.dtype)
         elif dtype := self._short_type(op):
             operands = [self._operand(old, new, dtype) for old, new in zip(op.args, args, strict=True)]

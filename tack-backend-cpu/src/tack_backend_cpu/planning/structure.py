@@ -66,6 +66,23 @@ def written_arrays(region: Region) -> set[Op]:
     return {op.args[0] for op in region.walk() if not op.regions and is_access(op) and effect(op) is Effect.WRITES}
 
 
+def is_repeatable(body: Region) -> bool:
+    """Tell whether it is harmless to run some iterations of a loop again: they only store, and read none of that."""
+    inside, written = defined_values(body), written_arrays(body)
+    outer_uses = [op for op in body.walk() if op.args and op.args[0] not in inside and not op.regions]
+    return not any(op.code in ("set", "reduce") or (op.args[0] in written and op.code != "store") for op in outer_uses)
+
+
+def ops_behind(values: Sequence[Op], region: Region) -> list[Op]:
+    """Return the ops of a region from which some values are computed, with those values themselves, in order."""
+    needed, found = set(values), []
+    for op in reversed(region.ops):
+        if op in needed:
+            needed.update(op.args)
+            found.append(op)
+    return found[::-1]
+
+
 def size_of(region: Region) -> int:
     """Count the ops that become instructions, at any depth."""
     return sum(op.code not in ("const", "var", "get") for op in region.walk())
