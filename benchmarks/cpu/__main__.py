@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 import tack
-from benchmarks import workloads
+from benchmarks import applications, workloads
 from benchmarks.cpu import others, processes, references, timing
 from tack_backend_cpu.threads import thread_count
 
@@ -27,7 +27,7 @@ TARGETS = {
 NBODY_TARGET_WITHOUT_FAST_MATH = 6
 #: The power of a workload's size that its work grows with, where that is not 1.
 EXPONENTS = {"stencil": 2, "mandelbrot": 2, "nbody": 2, "matmul": 3}
-PARTS = ("workloads", "others", "calls", "start-up", "growth")
+PARTS = ("workloads", "applications", "others", "calls", "start-up", "growth")
 
 
 class Peers:
@@ -92,14 +92,26 @@ def run_workloads(peers, options):
             compare(times, "Numba without fast math", ("numba",), NBODY_TARGET_WITHOUT_FAST_MATH)
 
 
+def run_applications(peers, options):
+    """Time the ten applications."""
+    for name in options.selected(applications.KERNELS):
+        make_arguments = partial(applications.arguments, name, applications.SIZES[name]["cpu"])
+        run_other(applications.KERNELS[name], make_arguments, peers, options.rounds)
+
+
 def run_others(peers, options):
-    """Time the other kernels. Exact Numba gives their right results; without it, Tack's scalar code does."""
+    """Time the further kernels."""
     for name in options.selected(others.CASES):
-        function, make_arguments = others.CASES[name]
-        kernels = peers.contenders(function, make_arguments())
-        with tack.device("cpu", architecture="scalar"):
-            expected = references.outcome(kernels.get("numba", kernels["tack"]), make_arguments())
-        compare(race(name, kernels, make_arguments, expected, options.rounds), "the best peer", ("numba", "numba fast"))
+        run_other(*others.CASES[name], peers, options.rounds)
+
+
+def run_other(function, make_arguments, peers, rounds):
+    """Time a kernel that has no target. Exact Numba gives its right result; without it, Tack's scalar code does."""
+    kernels = peers.contenders(function, make_arguments())
+    with tack.device("cpu", architecture="scalar"):
+        expected = references.outcome(kernels.get("numba", kernels["tack"]), make_arguments())
+    times = race(function.__name__, kernels, make_arguments, expected, rounds)
+    compare(times, "the best peer", ("numba", "numba fast", "taichi"))
 
 
 def run_calls(peers, options):
@@ -148,7 +160,7 @@ def main():
     """Run the parts that the command line asks for."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cpu", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--kernels", nargs="+", choices=[*workloads.KERNELS, *others.CASES])
+    parser.add_argument("--kernels", nargs="+", choices=[*workloads.KERNELS, *applications.KERNELS, *others.CASES])
     parser.add_argument("--peers", nargs="*", choices=("numba", "taichi"), default=("numba", "taichi"))
     parser.add_argument("--rounds", type=int, default=5, help="how often each contender takes its turn")
     options = parser.parse_args()
@@ -156,7 +168,8 @@ def main():
     tack.set_default_device("cpu")
     peers = Peers(options.peers)
     print(f"{tack.device('cpu').target}, {thread_count()} threads, NumPy {np.__version__}; best times in ms")
-    runners = dict(zip(PARTS, (run_workloads, run_others, run_calls, run_start_up, run_growth), strict=True))
+    functions = run_workloads, run_applications, run_others, run_calls, run_start_up, run_growth
+    runners = dict(zip(PARTS, functions, strict=True))
     for part in options.parts:
         runners[part](peers, options)
 

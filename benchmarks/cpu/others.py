@@ -64,26 +64,6 @@ def life(cells, out):
         out[i, j] = n == 3 or (n == 4 and cells[i, j] == 1)
 
 
-@case(lambda rng: (_floats(rng, 160, 160, 160), _zeros(160, 160, 160)))
-def stencil_3d(u, out):
-    """Apply the seven-point Laplacian, in nested loops."""
-    for i in range(1, u.shape[0] - 1):
-        for j in range(1, u.shape[1] - 1):
-            for k in range(1, u.shape[2] - 1):
-                across = u[i - 1, j, k] + u[i + 1, j, k] + u[i, j - 1, k] + u[i, j + 1, k]
-                out[i, j, k] = across + u[i, j, k - 1] + u[i, j, k + 1] - 6.0 * u[i, j, k]
-
-
-@case(lambda rng: (_floats(rng, 2048, 2048), _zeros(2048)))
-def row_sums(a, out):
-    """Sum each row."""
-    for i in range(a.shape[0]):
-        s = 0.0
-        for j in range(a.shape[1]):
-            s += a[i, j]
-        out[i] = s
-
-
 @case(lambda rng: (_floats(rng, 4096, 1000), _zeros(4096, 1000)))
 def softmax(x, out):
     """Normalize the exponentials of each row."""
@@ -100,41 +80,6 @@ def softmax(x, out):
             out[i, j] = out[i, j] / s
 
 
-def _sparse(rng, rows=200_000):
-    starts = np.concatenate([[0], np.cumsum(rng.integers(1, 30, rows))]).astype(np.int32)
-    columns = rng.integers(0, rows, starts[-1], dtype=np.int32)
-    return starts, columns, _floats(rng, len(columns)), _floats(rng, rows), _zeros(rows)
-
-
-@case(_sparse)
-def sparse_matvec(starts, columns, values, x, y):
-    """Multiply a vector by a matrix in compressed rows."""
-    for i in range(len(y)):
-        s = 0.0
-        for k in range(starts[i], starts[i + 1]):
-            s += values[k] * x[columns[k]]
-        y[i] = s
-
-
-@case(lambda rng: (_floats(rng, 2048, 2048), _zeros(2048, 2048)))
-def transpose(a, out):
-    """Swap rows and columns."""
-    for i, j in tack.ndindex(out.shape[0], out.shape[1]):
-        out[i, j] = a[j, i]
-
-
-@case(lambda rng: (_floats(rng, 1024, 1024), _floats(rng, 5, 5), _zeros(1024, 1024)))
-def convolution(image, weights, out):
-    """Filter an image, clamping at its edges."""
-    h, w = image.shape
-    for i, j in tack.ndindex(h, w):
-        s = 0.0
-        for di in range(weights.shape[0]):
-            for dj in range(weights.shape[1]):
-                s += weights[di, dj] * image[min(max(i + di - 2, 0), h - 1), min(max(j + dj - 2, 0), w - 1)]
-        out[i, j] = s
-
-
 @case(lambda rng: (_floats(rng, 1 << 20, 3), _floats(rng, 1 << 20, 3), _zeros(1 << 20, 3)))
 def short_rows(position, velocity, out):
     """Move particles whose coordinates are the last axis."""
@@ -147,20 +92,6 @@ def strided_views(a, b, out):
     """Take the norm of two views that are not contiguous."""
     for i in range(len(out)):
         out[i] = math.sqrt(a[i] * a[i] + b[i] * b[i])
-
-
-@case(lambda rng: (_floats(rng, 100_000, 8), _floats(rng, 32, 8), _zeros(100_000)))
-def nearest_centre(points, centres, out):
-    """Find each point's squared distance to the nearest centre, as k-means does."""
-    for i in range(len(points)):
-        best = 1e30
-        for c in range(len(centres)):
-            distance = 0.0
-            for k in range(points.shape[1]):
-                step = points[i, k] - centres[c, k]
-                distance += step * step
-            best = min(best, distance)
-        out[i] = best
 
 
 _EAST = (0, 1, 0, -1, 0, 1, -1, -1, 1)

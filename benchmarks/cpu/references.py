@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from benchmarks import applications
+
 
 def _normal_cdf(d):
     t = 1.0 / (1.0 + 0.2316419 * abs(d))
@@ -60,7 +62,7 @@ def outcome(kernel, arguments):
 
 
 def agrees(name, actual, expected):
-    """Tell whether a result is right. Rounding changes the count of a few points on the Mandelbrot set's edge."""
+    """Tell whether a result is right. Rounding changes a few points, such as those on the Mandelbrot set's edge."""
     exact = np.asarray(actual).dtype.kind in "iu"
     close = np.isclose(actual, expected, rtol=0, atol=0 if exact else 1e-4 * np.max(np.abs(expected)))
-    return bool(np.mean(close) >= (0.995 if name == "mandelbrot" else 1))
+    return bool(np.mean(close) >= (0.995 if name in ("mandelbrot", *applications.SENSITIVE) else 1))

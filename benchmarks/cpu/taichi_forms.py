@@ -1,6 +1,15 @@
-"""The eight workloads in Taichi, with its default of fast math. On the CPU it takes NumPy arrays with no copy."""
+"""The kernels in Taichi, with its default of fast math. On the CPU it takes NumPy arrays with no copy.
 
+The eight workloads are written out. The ten applications are made from their own source.
+"""
+
+import ast
+
+import numpy as np
 import taichi as ti
+
+from benchmarks import applications
+from benchmarks.translation import called_functions, is_single, redefined
 
 Vector, Matrix = ti.types.ndarray(ti.f32, 1), ti.types.ndarray(ti.f32, 2)
 Integers, IntegerMatrix = ti.types.ndarray(ti.i32, 1), ti.types.ndarray(ti.i32, 2)
@@ -90,7 +99,41 @@ def start(threads):
     ti.init(ti.cpu, cpu_max_num_threads=threads, offline_cache=False, log_level=ti.ERROR)
 
 
+class _ForTaichi(ast.NodeTransformer):
+    def __init__(self, single):
+        self._single = single
+
+    def visit_Attribute(self, attribute):
+        module, _, name = ast.unparse(attribute).partition(".")
+        if module not in ("tack", "math", "np"):
+            return self.generic_visit(attribute)
+        return ast.parse(f"ti.{name.replace('ndindex', 'ndrange')}", mode="eval").body
+
+    def visit_Constant(self, literal):
+        is_double = isinstance(literal.value, float) and not self._single
+        return ast.parse(f"ti.f64({literal.value})", mode="eval").body if is_double else literal
+
+    def visit_For(self, loop):
+        self.generic_visit(loop)
+        if ast.unparse(loop.iter) == "range(-1, 2)":
+            loop.iter = ast.parse("ti.static(range(-1, 2))", mode="eval").body
+        return loop
+
+
+def _translated(function, arguments):
+    translator = _ForTaichi(is_single(arguments))
+    called = called_functions(function).items()
+    names = {name: ti.func(redefined(inner, translator, {"ti": ti})) for name, inner in called}
+    kernel = redefined(function, translator, {**names, "ti": ti})
+    scalars = {int: ti.i32, float: ti.f32 if is_single(arguments) else ti.f64}
+    for name, value in zip(kernel.__code__.co_varnames, arguments, strict=False):
+        kernel.__annotations__[name] = ti.types.ndarray() if isinstance(value, np.ndarray) else scalars[type(value)]
+    return ti.kernel(kernel)
+
+
 def contenders(function, arguments):
     """Return a kernel's form by name, if it has one."""
+    if function in applications.KERNELS.values():
+        return {"taichi": _translated(function, arguments)}
     kernel = globals().get(f"_{function.__name__}")
     return {"taichi": kernel} if kernel else {}

@@ -1,16 +1,17 @@
-"""What is measured: each kernel with its inputs, and a check of its result against NumPy."""
+"""What is measured: each kernel with its inputs, and a check of its result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks import workloads
+import tack
+from benchmarks import applications, workloads
 from benchmarks.gpu import others
 from benchmarks.gpu.formulas import FORMULAS
 
 WORKLOADS = (*workloads.KERNELS, "launch")
-OTHERS = tuple(others.KERNELS)
+OTHERS = (*applications.KERNELS, *others.KERNELS)
 LAUNCH_SIZE = 1024
 #: Rows or bodies that are checked, for the kernels that NumPy would take minutes over.
 SAMPLES = 24
@@ -32,13 +33,28 @@ def make_case(name, shrink=1):
     """Build a case, with its size divided by `shrink`."""
     if name == "launch":
         function, arguments = workloads.saxpy, workloads.arguments("saxpy", LAUNCH_SIZE)
-    elif name in OTHERS:
+    elif name in others.KERNELS:
         function, arguments = others.KERNELS[name], others.arguments(name, max(others.SIZES[name] // shrink, 8))
     else:
-        size = max(workloads.SIZES[name]["gpu"] // shrink, 8)
-        function, arguments = workloads.KERNELS[name], workloads.arguments(name, size)
-    check = _SAMPLED[name](*arguments) if name in _SAMPLED else _whole(name, arguments)
-    return Case(name, function, arguments, check)
+        home = workloads if name in workloads.KERNELS else applications
+        function, arguments = home.KERNELS[name], home.arguments(name, max(home.SIZES[name]["gpu"] // shrink, 8))
+    if name in applications.KERNELS:
+        return Case(name, function, arguments, _as_on_the_cpu(function, arguments))
+    return Case(name, function, arguments, _SAMPLED[name](*arguments) if name in _SAMPLED else _whole(name, arguments))
+
+
+def _as_on_the_cpu(function, arguments):
+    """Check against Tack's result on the CPU, which the CPU's benchmark checks against Numba's."""
+    expected = arguments[-1].copy()
+    with tack.device("cpu"):
+        tack.kernel(function)(*arguments[:-1], expected)
+    if function.__name__ not in applications.SENSITIVE:
+        return lambda result: _agrees(result, expected, 1e-3)
+
+    def check(result):
+        assert np.isclose(result, expected, rtol=1e-3).mean() > 0.995, "over 0.5% of the elements are wrong"
+
+    return check
 
 
 def _sample(length, count=SAMPLES):

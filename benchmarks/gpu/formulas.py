@@ -62,10 +62,10 @@ def difference(xp, x, out):
 
 
 def stencil_3d(xp, u, out):
-    """Sum the six neighbours of each inner point."""
+    """Apply the seven-point Laplacian."""
     low, mid, high = slice(None, -2), slice(1, -1), slice(2, None)
     partial = u[low, mid, mid] + u[high, mid, mid] + u[mid, low, mid] + u[mid, high, mid] + u[mid, mid, low]
-    xp.add(partial, u[mid, mid, high], out=out[mid, mid, mid])
+    xp.subtract(partial + u[mid, mid, high], 6.0 * u[mid, mid, mid], out=out[mid, mid, mid])
 
 
 def transpose(xp, a, out):
@@ -88,6 +88,18 @@ def weighted_histogram(xp, keys, weights, bins):
     bins[:] = xp.bincount(keys, weights, minlength=len(bins))
 
 
+def sparse_matvec(xp, starts, columns, values, x, y):
+    """Multiply a vector by a matrix in compressed rows, through cuSPARSE."""
+    if xp.__name__ == "torch":
+        xp.mv(xp.sparse_csr_tensor(starts, columns, values, (len(y), len(x)), check_invariants=False), x, out=y)
+    else:
+        from cupyx.scipy.sparse import csr_matrix
+
+        matrix = csr_matrix((values, columns, starts), (len(y), len(x)))
+        matrix.has_canonical_format = True
+        y[:] = matrix @ x
+
+
 def row_sums(xp, a, out):
     """Sum each row."""
     xp.sum(a, axis=1, out=out)
@@ -100,7 +112,7 @@ FORMULAS = {
         function.__name__: function
         for function in (
             *(saxpy, total, stencil, histogram, black_scholes, matmul, brighten_u8, add_columns, difference),
-            *(stencil_3d, transpose, dot, highest, weighted_histogram, row_sums),
+            *(stencil_3d, transpose, dot, highest, weighted_histogram, sparse_matvec, row_sums),
         )
     },
 }

@@ -1,5 +1,9 @@
-"""The workloads in numba-cuda, with f32 literals and one thread for each iteration."""
+"""The kernels in numba-cuda, with f32 literals and one thread for each iteration.
 
+The eight workloads are written out. The ten applications are made from their own source.
+"""
+
+import ast
 import functools
 import math
 
@@ -10,7 +14,9 @@ vars(np).setdefault("row_stack", np.vstack)
 
 from numba import cuda, float32, int32  # noqa: E402
 
+from benchmarks import applications  # noqa: E402
 from benchmarks.gpu.contenders import Contender, one_thread_each, upload  # noqa: E402
+from benchmarks.translation import ForNumba, called_functions, is_single, redefined  # noqa: E402
 
 
 def _saxpy(a, x, y):
@@ -96,11 +102,46 @@ KERNELS = {
 }
 
 
+class _OneThreadEach(ForNumba):
+    """Turns the outermost loops, which walk the first axes of the result, into the axes of a grid."""
+
+    def __init__(self, single, rank):
+        super().__init__(single)
+        self._rank = rank
+
+    def parallel(self, loop):
+        indices, tests = [], []
+        for _ in range(self._rank):
+            *start, stop = map(ast.unparse, loop.iter.args)
+            indices.insert(0, loop.target.id)
+            tests.append(" <= ".join([*start, f"{loop.target.id} < {stop}"]))
+            body, loop = loop.body, loop.body[0]
+        place, guard = ast.parse(f"{', '.join(indices)} = cuda.grid({self._rank})\nif {' and '.join(tests)}: pass").body
+        guard.body = body
+        return [place, guard]
+
+
+def _translated(case, fastmath):
+    """Return an application's kernel, and its grid and block."""
+    result = case.arguments[-1]
+    shape = result.shape[:1] if case.name == "lennard_jones" else result.shape
+    translator = _OneThreadEach(is_single(case.arguments), len(shape))
+    names = {**translator.names(), "cuda": cuda, "np": math}
+    for name, inner in called_functions(case.function).items():
+        names[name] = cuda.jit(device=True, fastmath=fastmath)(redefined(inner, translator, names))
+    block = [(128,), (32, 8), (32, 4, 2)][len(shape) - 1]
+    grid = tuple(-(-length // threads) for length, threads in zip(shape[::-1], block, strict=True))
+    return redefined(case.function, translator, names), grid, block
+
+
 def with_numba(case, fastmath):
     """Compile the case's kernel, with or without fast math."""
-    if case.name not in KERNELS:
+    if case.name in applications.KERNELS:
+        function, grid, block = _translated(case, fastmath)
+    elif case.name in KERNELS:
+        function, (_, grid, block) = KERNELS[case.name], one_thread_each(case)
+    else:
         return None
-    _, grid, block = one_thread_each(case)
-    arguments, last = upload(case, cuda.to_device, narrow=True)
-    kernel = cuda.jit(fastmath=fastmath)(KERNELS[case.name])[grid, block]
+    arguments, last = upload(case, cuda.to_device, narrow=is_single(case.arguments))
+    kernel = cuda.jit(fastmath=fastmath)(function)[grid, block]
     return Contender(functools.partial(kernel, *arguments), cuda.synchronize, last.copy_to_host)

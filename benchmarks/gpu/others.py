@@ -3,7 +3,6 @@
 import numpy as np
 
 import tack
-from benchmarks.cpu.others import row_sums
 
 
 def axpy_f64(a, x, y):
@@ -30,20 +29,6 @@ def difference(x, out):
         out[i] = x[i + 1] - x[i - 1]
 
 
-def stencil_3d(u, out):
-    """Sum the six neighbours of each inner point."""
-    for i, j, k in tack.ndindex((1, u.shape[0] - 1), (1, u.shape[1] - 1), (1, u.shape[2] - 1)):
-        out[i, j, k] = (
-            u[i - 1, j, k] + u[i + 1, j, k] + u[i, j - 1, k] + u[i, j + 1, k] + u[i, j, k - 1] + u[i, j, k + 1]
-        )
-
-
-def transpose(a, out):
-    """Transpose a matrix."""
-    for i, j in tack.ndindex(a.shape[0], a.shape[1]):
-        out[j, i] = a[i, j]
-
-
 def dot(x, y):
     """Take a dot product."""
     s = 0.0
@@ -68,10 +53,7 @@ def weighted_histogram(keys, weights, bins):
 
 KERNELS = {
     function.__name__: function
-    for function in (
-        *(axpy_f64, brighten_u8, add_columns, difference, stencil_3d),
-        *(transpose, dot, highest, weighted_histogram, row_sums),
-    )
+    for function in (axpy_f64, brighten_u8, add_columns, difference, dot, highest, weighted_histogram)
 }
 
 SIZES = {
@@ -79,12 +61,9 @@ SIZES = {
     "brighten_u8": 16384,
     "add_columns": 1 << 24,
     "difference": 1 << 26,
-    "stencil_3d": 400,
-    "transpose": 8192,
     "dot": 1 << 26,
     "highest": 8192,
     "weighted_histogram": 1 << 26,
-    "row_sums": 4096,
 }
 
 
@@ -103,10 +82,7 @@ def arguments(name, n):
         "brighten_u8": lambda: (rng.integers(0, 256, (n, n), np.uint8), np.zeros((n, n), np.uint8)),
         "add_columns": lambda: (uniform(n, 3), uniform(n, 3), zeros(n, 3)),
         "difference": lambda: (uniform(n), zeros(n)),
-        "stencil_3d": lambda: (uniform(n, n, n), zeros(n, n, n)),
-        "transpose": lambda: (uniform(n, n), zeros(n, n)),
         "dot": lambda: (uniform(n), uniform(n)),
         "highest": lambda: (uniform(n, n),),
         "weighted_histogram": lambda: (rng.integers(0, 256, n, np.int32), uniform(n), zeros(256)),
-        "row_sums": lambda: (uniform(8 * n, n), zeros(8 * n)),
     }[name]()
