@@ -44,7 +44,7 @@ def simulate(program, home):
             return home[array][index_of(box)]
         buffer = program.buffers[number]
         held = memories[buffer.unit][buffer.offset :][: program.nbytes(buffer)]
-        return held.view(np.int64).reshape(shape_of(buffer.box))[index_of(box, buffer.box)]
+        return held.view(np.int64).reshape(shape_of(buffer.box))[index_of(box, [start for start, _ in buffer.box])]
 
     for round in program.rounds():
         for node in round.body:

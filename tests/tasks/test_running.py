@@ -259,3 +259,18 @@ def test_views_that_share_no_element_may_be_written():
     table = np.arange(12).reshape(6, 2)
     tasks.run(tasks.spread(mirrored, table[:, 0], table[:, 1], pieces=3), on=["cpu", "cpu"])
     assert table[:, 1].tolist() == [11, 9, 7, 5, 3, 1]
+
+
+@pytest.mark.parametrize(("shape", "held"), [((40, 3), 12 * 3), ((4096,), 1024 + 16 + 16 + 16)])
+def test_a_periodic_boundary_needs_no_more_memory_than_its_halo(checked, traffic, shape, held):
+    @tack.kernel
+    def around(u, v):
+        for i in range(len(u)):
+            v[i] = u[(i - 1) % len(u)]
+
+    u = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
+    v, expected = np.zeros_like(u), np.roll(u, 4, axis=0)
+    step = tasks.chain(tasks.spread(around, u, v, pieces=4), tasks.spread(around, v, u, pieces=4))
+    tasks.run(tasks.iterate(2, step), on=checked * 2)
+    np.testing.assert_array_equal(u, expected)
+    assert max(traffic["allocate"]) <= held * 4

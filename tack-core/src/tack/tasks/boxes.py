@@ -45,9 +45,9 @@ def hull(boxes: Iterable[Box]) -> Box:
     return tuple((min(axis)[0], max(stop for _, stop in axis)) for axis in zip(*boxes, strict=True))
 
 
-def index_of(box: Box, within: Box | None = None) -> tuple[Any, ...]:
-    """Return the index that gives a view of a box, in the whole array or in one that holds the box `within`."""
-    origins = [start for start, _ in within] if within else [0] * len(box)
+def index_of(box: Box, origin: Sequence[int] = ()) -> tuple[Any, ...]:
+    """Return the index that gives a view of a box, in the whole array or in one that starts at an origin."""
+    origins = origin or [0] * len(box)
     return (*(slice(start - at, stop - at) for (start, stop), at in zip(box, origins, strict=True)), ...)
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -140,9 +142,22 @@ def unrolled_length(body: Iterable[Node]) -> int:
     return sum(node.count * unrolled_length(node.body) if isinstance(node, Repeat) else 1 for node in body)
 
 
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Keep Python's garbage collector from going over a large plan again and again. Planning makes no cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 Observer: TypeAlias = Callable[[str, Level], object]
 
 
+@collection_paused()
 def run_passes(level: Level, passes: Iterable[Callable[[Any], Level]], verify_each: bool, see: Observer | None) -> Any:
     """Run passes in order, and show each one's name and result to `see`. The first and last levels are verified."""
     level.verify()

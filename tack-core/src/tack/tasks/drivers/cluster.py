@@ -18,13 +18,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tack.ir import DType
 from tack.runtime.array import Array
-from tack.runtime.constructors import array, empty
+from tack.runtime.constructors import array
 from tack.runtime.devices import device_or_default
 from tack.runtime.interop import is_a
 from tack.tasks.boxes import Box, index_of, shape_of
-from tack.tasks.drivers.shares import Part, Report, Runner, Share, shares_of, view_of, windows_of
+from tack.tasks.drivers.blocks import Blocks
+from tack.tasks.drivers.shares import Part, Report, Runner, Share, shares_of
 from tack.tasks.levels import PlanError
 from tack.tasks.program import Launch, Program, Round
 
@@ -35,10 +35,9 @@ _ROUNDS_AHEAD = 4
 
 @dataclass(frozen=True, eq=False)
 class _Setup:
-    """What a unit needs all along: its buffers' boxes and types, and its tasks' runners."""
+    """What a unit needs all along: where its buffers lie, and its tasks' runners."""
 
-    boxes: dict[int, Box]
-    dtypes: dict[int, DType]
+    blocks: Blocks
     runners: dict[int, Runner]
 
 
@@ -47,6 +46,9 @@ class _State:
 
     def __init__(self, setup: _Setup, arrays: dict[int, Array]) -> None:
         self.setup, self.arrays = setup, arrays
+
+    def view(self, part: Part) -> Array:
+        return self.setup.blocks.window(*part, self.arrays).array
 
     def __sizeof__(self) -> int:
         return sum(held.nbytes for held in self.arrays.values())
@@ -73,28 +75,28 @@ def _begin(setup: _Parcel) -> _State:
 def _advance(state: _State, parcel: _Parcel, fetched: list[Any], *messages: list[Any]) -> _State:
     """Do a unit's share of a round. `messages` has one for each sender, in order."""
     share: Share = parcel.contents
-    setup, arrays, device = state.setup, dict(state.arrays), device_or_default(None)
-    changed = share.changed
-    for number in share.used:
-        if number not in arrays:
-            arrays[number] = empty(shape_of(setup.boxes[number]), setup.dtypes[number], device=device)
-        elif number in changed:
-            arrays[number] = arrays[number].copy()
+    blocks, runners, device = state.setup.blocks, state.setup.runners, device_or_default(None)
+    state, changed = _State(state.setup, dict(state.arrays)), blocks.holding(share.changed)
+    for block in blocks.holding(share.used):
+        if block not in state.arrays:
+            state.arrays[block] = blocks.blocks[block].allocate(device)
+        elif block in changed:
+            state.arrays[block] = state.arrays[block].copy()
     for parts, message in zip([share.fetches, *share.receives.values()], [fetched, *messages], strict=True):
         for part, elements in zip(parts, message, strict=True):
-            view_of(part, arrays, setup.boxes)[...] = np.asarray(elements)
+            state.view(part)[...] = np.asarray(elements)
     for launch in share.launches:
-        setup.runners[launch.task](launch.encoding, windows_of(launch, arrays, setup.boxes))()
+        runners[launch.task](launch.encoding, blocks.operands(launch, state.arrays))()
     device.synchronize()
-    return _State(setup, arrays)
+    return state
 
 
 def _cut_out(state: _State, parts: _Parcel) -> list[NDArray[Any]]:
-    return [view_of(part, state.arrays, state.setup.boxes).numpy() for part in parts.contents]
+    return [state.view(part).numpy() for part in parts.contents]
 
 
 def _cut_out_one(state: _State, part: _Parcel) -> NDArray[Any]:
-    return view_of(part.contents, state.arrays, state.setup.boxes).numpy()
+    return state.view(part.contents).numpy()
 
 
 def execute(
@@ -107,9 +109,8 @@ def execute(
 ) -> None:
     """Run a program, and wait for it. `homes` are NumPy, Tack or Dask arrays, and change only if all went well."""
     shares, total = shares_of(program), program.round_count
-    if any(
-        share.stores for round in program.walk(Round) if round is not program.body[-1] for share in shares[id(round)]
-    ):
+    earlier = (share for round in program.walk(Round) if round is not program.body[-1] for share in shares[id(round)])
+    if any(share.stores for share in earlier) or not all(buffer.resident for buffer in program.buffers):
         raise PlanError("this program streams data through units that cannot hold it; plan it for the cluster instead")
     run = _Run(program, homes, client, workers)
     run.begin(runners)
@@ -145,10 +146,10 @@ class _Run:
 
     def begin(self, runners: Sequence[Runner]) -> None:
         program = self._program
-        setups = [_Setup({}, {}, {}) for _ in self._workers]
+        owned: list[list[int]] = [[] for _ in self._workers]
         for number, buffer in enumerate(program.buffers):
-            setups[buffer.unit].boxes[number] = buffer.box
-            setups[buffer.unit].dtypes[number] = program.arrays[buffer.array].dtype
+            owned[buffer.unit].append(number)
+        setups = [_Setup(Blocks(program, buffers), {}) for buffers in owned]
         for launch in program.walk(Launch):
             setups[launch.unit].runners[launch.task] = runners[launch.task]
         self._states = [self._submit(unit, "round", _begin, _Parcel(setup)) for unit, setup in enumerate(setups)]

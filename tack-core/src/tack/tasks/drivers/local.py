@@ -12,11 +12,11 @@ import numpy as np
 from tack.ir.signature import ALIGNMENT
 from tack.plugin import Device
 from tack.runtime.array import Array
-from tack.runtime.constructors import empty
 from tack.runtime.interop import view_of_array
 from tack.runtime.view import HostView, View
-from tack.tasks.boxes import Box, clusters, index_of, shape_of
-from tack.tasks.drivers.shares import Part, Report, Runner, Share, shares_of, view_of, windows_of
+from tack.tasks.boxes import Box, clusters, index_of
+from tack.tasks.drivers.blocks import Block, Blocks
+from tack.tasks.drivers.shares import Part, Report, Runner, Share, shares_of
 from tack.tasks.program import Program
 
 
@@ -44,7 +44,6 @@ class _Run:
     def __init__(self, program: Program, homes: Sequence[Any], runners: Sequence[Runner]) -> None:
         self.program, self.homes, self.runners = program, homes, runners
         self.shares = shares_of(program)
-        self.boxes = [buffer.box for buffer in program.buffers]
         self.barrier = threading.Barrier(len(program.machine.units))
         #: A message is its sender and an array for each part. None says that the run has failed.
         self.inboxes: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in program.machine.units]
@@ -92,7 +91,10 @@ class _Prepared(NamedTuple):
 class _Worker:
     def __init__(self, run: _Run, unit: int, device: Device) -> None:
         self._run, self._unit, self.device = run, unit, device
+        own = [number for number, buffer in enumerate(run.program.buffers) if buffer.unit == unit and buffer.resident]
+        self._is_resident, self._blocks = bool(own), Blocks(run.program, own)
         self._arrays: dict[int, Array] = {}
+        #: The buffers that are the home's own memory.
         self._borrowed: set[int] = set()
         self._prepared: dict[int, _Prepared] = {}
 
@@ -130,53 +132,48 @@ class _Worker:
     def _prepare(self, share: Share) -> _Prepared:
         if id(share) in self._prepared:
             return self._prepared[id(share)]
-        run, used = self._run, share.used
-        is_resident = all(run.program.buffers[number].resident for number in used)
-        if not is_resident:
-            self._arrays.clear()
-        for number in used - self._arrays.keys():
-            self._arrays[number] = self._allocate(number)
-        bound = (
-            run.runners[each.task](each.encoding, windows_of(each, self._arrays, run.boxes)) for each in share.launches
-        )
-        sends, receives = (
-            {unit: [view_of(part, self._arrays, run.boxes) for part in parts] for unit, parts in exchanged.items()}
-            for exchanged in (share.sends, share.receives)
-        )
+        if not self._is_resident:
+            self._blocks, self._arrays, self._borrowed = Blocks(self._run.program, share.used), {}, set()
+        for block in self._blocks.holding(share.used) - self._arrays.keys():
+            self._arrays[block] = self._allocate(self._blocks.blocks[block])
+        runners = self._run.runners
         prepared = _Prepared(
-            sends, receives, self._with_home(share.fetches), list(bound), self._with_home(share.stores)
+            {unit: list(map(self._view, parts)) for unit, parts in share.sends.items()},
+            {unit: list(map(self._view, parts)) for unit, parts in share.receives.items()},
+            self._with_home(share.fetches),
+            [runners[each.task](each.encoding, self._blocks.operands(each, self._arrays)) for each in share.launches],
+            self._with_home(share.stores),
         )
-        if is_resident:
+        if self._is_resident:
             self._prepared[id(share)] = prepared
         return prepared
 
-    def _with_home(self, parts: list[Part]) -> list[tuple[Array, Any]]:
-        run = self._run
-        return [
-            (view_of(part, self._arrays, run.boxes), run.homes[run.program.buffers[part[0]].array][index_of(part[1])])
-            for part in parts
-            if part[0] not in self._borrowed
-        ]
+    def _view(self, part: Part) -> Array:
+        return self._blocks.window(*part, self._arrays).array
 
-    def _allocate(self, number: int) -> Array:
-        buffer = self._run.program.buffers[number]
-        if number in self._run.undisputed and (
-            view := self._in_place(self._run.homes[buffer.array][index_of(buffer.box)])
-        ):
-            self._borrowed.add(number)
+    def _home(self, buffer: int, box: Box) -> Any:
+        return self._run.homes[self._run.program.buffers[buffer].array][index_of(box)]
+
+    def _with_home(self, parts: list[Part]) -> list[tuple[Array, Any]]:
+        return [(self._view(part), self._home(*part)) for part in parts if part[0] not in self._borrowed]
+
+    def _allocate(self, block: Block) -> Array:
+        buffer, *others = block.buffers
+        may_borrow = not others and buffer in self._run.undisputed
+        if may_borrow and (view := self._in_place(self._home(buffer, self._run.program.buffers[buffer].box))):
+            self._borrowed.add(buffer)
             return Array(view)
-        return empty(shape_of(buffer.box), self._run.program.arrays[buffer.array].dtype, device=self.device)
+        return block.allocate(self.device)
 
     def _in_place(self, home: Any) -> View | None:
         """Return a part of the home as this device's, if it is laid out just as new memory would be."""
         device = self.device
+        view: object
         if isinstance(home, np.ndarray):
             host = HostView(home)
             view = host.on(device) if device.uses_host_memory and host.regular else None
         else:
-            view = _view(home) if home.device is device else None
-        is_plain = view and view.layout.contiguous and not (device.target.grid and view.address % ALIGNMENT)
-        return view if is_plain else None
-
-
-_view: Callable[[Array], Any] = view_of_array
+            view = view_of_array(home) if home.device is device else None
+        if not isinstance(view, View) or (device.target.grid and view.address % ALIGNMENT):
+            return None
+        return view if view.layout.contiguous else None

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from tack.runtime.array import Array
-from tack.tasks.boxes import Box, index_of
+from tack.tasks.boxes import Box
 from tack.tasks.machine import HOME
 from tack.tasks.program import Copy, Launch, Program, Round
 from tack.tasks.window import Window
@@ -70,14 +69,3 @@ def _shares(program: Program, round: Round) -> list[Share]:
                     shares[sender].sends.setdefault(receiver, []).append((node.source, node.box))
                     shares[receiver].receives.setdefault(sender, []).append((target, node.box))
     return shares
-
-
-def view_of(part: Part, arrays: Mapping[int, Array], boxes: Sequence[Box] | Mapping[int, Box]) -> Array:
-    """Return a view of a part, given each buffer's array and box."""
-    view: Array = arrays[part[0]][index_of(part[1], boxes[part[0]])]
-    return view
-
-
-def windows_of(launch: Launch, arrays: Mapping[int, Array], boxes: Sequence[Box] | Mapping[int, Box]) -> list[Window]:
-    """Return a launch's operands, given each buffer's array and box."""
-    return [Window(box, arrays[buffer], boxes[buffer]) for buffer, box, _ in launch.operands]

@@ -18,16 +18,17 @@ from tack.runtime.entrance import Entrance, parameter_names
 from tack.runtime.fingerprints import is_same, loosened
 from tack.runtime.kernel import Kernel, describe
 from tack.runtime.variant import as_tensor
-from tack.tasks.boxes import Box, hull, size_of, whole
+from tack.tasks.boxes import Box, size_of, whole
 from tack.tasks.graph import CallNode, Data, Region, Runner, Stage, Task
 from tack.tasks.kernels.cutting import Cut, Cutter, Piece
+from tack.tasks.kernels.footholds import Footholds
 from tack.tasks.kernels.numbers import Numbers
 from tack.tasks.kernels.phases import WHOLE, Phase, Phases
 from tack.tasks.kernels.pieces import Form, Layout, PieceRunner, plain_signature
 from tack.tasks.kernels.reach import Reach
 from tack.tasks.kernels.reductions import Combine
 from tack.tasks.kernels.templates import Hole, Template
-from tack.tasks.levels import Node, PlanError
+from tack.tasks.levels import Node, PlanError, collection_paused
 
 #: Arguments are described for no device, so that they may lie on several.
 _NO_TARGET = Target("tasks", "any")
@@ -91,15 +92,17 @@ class PieceTask(Task):
 
     kind = "kernel"
 
-    def __init__(self, runner: PieceRunner, number: int, piece: Piece, windows: Sequence[Region]) -> None:
+    def __init__(
+        self, runner: PieceRunner, number: int, piece: Piece, windows: Sequence[Region], bands: list[list[int]]
+    ) -> None:
         self._runner, self._windows = runner, windows
         names = "kernel", "phase", "piece", "start", "stop"
         values = runner.kernel.__name__, runner.form.phase, number, piece.start, piece.stop
-        self._encoding = dict(zip(names, values, strict=True))
+        self._encoding = dict(zip(names, values, strict=True)) | ({"bands": bands} if bands else {})
 
     @property
     def windows(self) -> Sequence[Region]:
-        """One for each array, since the kernel takes an array as one block."""
+        """What `Footholds` chose."""
         return self._windows
 
     @property
@@ -159,16 +162,20 @@ class Expander:
         signature = plain_signature(call.signature.arguments, call.debug, self._small)
         self._analysis = _analysis_of(request, signature, template.described)
         self._phases, self._debug = self._analysis.phases, call.debug
-        self._leaves = self._phases.signature.leaves
         #: The call's arrays and then the extra ones, and the number there of each leaf that is an array.
         self._arrays, self._numbers = list(template.arrays), {}
         self._values = list(call.leaves)
+        #: For each of those leaves, how many axes may be cut: those that no leaf of the same array takes as a vector's.
+        self._ranks: dict[int, int] = {}
         for leaf, described in enumerate(signature.leaves):
             if isinstance(described, ImageArgument):
                 raise PlanError(f"'{call.leaf_names[leaf]}' cannot leave its device; use texture3d(hardware=False)")
             if isinstance(described, ArrayArgument):
                 self._numbers[leaf] = template.number_of(call.leaves[leaf])
                 self._values[leaf] = call.leaves[leaf].layout.shape
+        for leaf, number in self._numbers.items():
+            views = (call.leaves[other] for other, same in self._numbers.items() if same == number)
+            self._ranks[leaf] = min(len(view.layout.shape) - len(view.element_shape) for view in views)
         self.state = self._analysis, repr(self._values), template.arrays
 
     def expand(self) -> KernelCall:
@@ -177,12 +184,13 @@ class Expander:
         if request.returns and phases.lowered.returns is None:
             raise TypeError(f"{request.kernel.__name__}() returns nothing to gather; use tasks.spread()")
         for leaf, extra in enumerate(phases.extras, phases.first_extra):
-            self._numbers[leaf] = len(self._arrays)
+            self._numbers[leaf], self._ranks[leaf] = len(self._arrays), 1
             self._arrays.append(Data(extra.role, (1,), extra.dtype, np.zeros(1, extra.dtype.numpy_dtype)))
         numbers = Numbers([*self._values, *[(1,)] * len(phases.extras), 0])
         numbers.require(phases.check)
         listed = [phases[WHOLE]] if request.pieces == 1 else phases.split()
-        body = tuple(node for phase in listed for node in self._nodes(phase, numbers))
+        with collection_paused():
+            body = tuple(node for phase in listed for node in self._nodes(phase, numbers))
         extras = zip(phases.extras, self._arrays[len(self._template.arrays) :], strict=True)
         results = tuple(array for extra, array in extras if extra.role == "result")
         return KernelCall(body, request, self.state, phases.lowered.returns, results)
@@ -193,7 +201,7 @@ class Expander:
     def _nodes(self, phase: Phase, numbers: Numbers) -> Iterator[Node]:
         tables, partials = self._analysis.tables(phase), [reduction.partials for reduction in phase.reductions]
         arrays = {leaf: self._array(leaf) for leaf in self._numbers if leaf not in partials}
-        cut = Cutter(phase, tables, Reach(tables, numbers), self._leaves, arrays).cut(self._request.pieces)
+        cut = Cutter(phase, tables, Reach(tables, numbers), arrays, self._ranks).cut(self._request.pieces)
         for leaf in partials:
             dtype, count = self._array(leaf).dtype, len(cut.pieces)
             self._arrays[self._numbers[leaf]] = Data("partials", (count,), dtype, np.zeros(count, dtype.numpy_dtype))
@@ -210,67 +218,36 @@ class Expander:
             yield combine
 
     def _tasks(self, phase: Phase, cut: Cut) -> Iterator[PieceTask]:
-        hulls = [self._hulls(piece, cut.grain) for piece in cut.pieces]
-        #: For each array that any piece touches, one piece's window.
-        samples = dict(sorted({leaf: box for own in hulls for leaf, box in own.items()}.items()))
-        partial = {
-            (leaf, axis)
-            for own in hulls
-            for leaf, box in own.items()
-            for axis, length in enumerate(self._array(leaf).shape)
-            if box[axis] != (0, length)
-        }
-        runner, pins = self._runner(phase, cut, list(samples), partial), self._request.pins
-        for number, (piece, own) in enumerate(zip(cut.pieces, hulls, strict=True)):
-            # Every piece gets every array, so that all run the same code. Where it needs none, a sliver will do.
-            boxes = {leaf: own.get(leaf) or _sliver(leaf, sample, partial) for leaf, sample in samples.items()}
-            task = PieceTask(runner, number, piece, [Region(self._array(leaf), box) for leaf, box in boxes.items()])
+        # Only along a single axis does the grain keep accesses aligned.
+        is_aligned = {leaf: rank == 1 and leaf < self._phases.first_extra for leaf, rank in self._ranks.items()}
+        grains = {leaf: cut.grain if is_aligned[leaf] else 1 for leaf in self._numbers}
+        shapes = {leaf: self._array(leaf).shape for leaf in self._numbers}
+        footholds = Footholds(cut.pieces, list(self._analysis.tables(phase).accesses.values()), shapes, grains)
+        runner, pins = self._runner(phase, cut, footholds, grains), self._request.pins
+        for number, piece in enumerate(cut.pieces):
+            windows, bands = footholds.of_piece(number)
+            task = PieceTask(runner, number, piece, [Region(self._array(leaf), box) for leaf, box in windows], bands)
             task.reads, task.writes = self._regions(piece.reads), self._regions(piece.writes)
             task.cost = sum(region.nbytes for region in (*task.reads, *task.writes)) + piece.stop - piece.start
-            task.on = pins[number * len(pins) // len(hulls)]
+            task.on = pins[number * len(pins) // len(cut.pieces)]
             yield task
 
     def _regions(self, boxes: dict[int, list[Box]]) -> list[Region]:
         return [Region(self._array(leaf), box) for leaf in sorted(boxes) for box in boxes[leaf]]
 
-    def _hulls(self, piece: Piece, grain: int) -> dict[int, Box]:
-        hulls = {}
-        for leaf in piece.reads.keys() | piece.writes.keys():
-            box = hull([*piece.reads.get(leaf, ()), *piece.writes.get(leaf, ())])
-            step = self._grain_of(leaf, grain)
-            hulls[leaf] = ((box[0][0] // step * step, box[0][1]), *box[1:]) if step > 1 else box
-        return hulls
-
-    def _outer_rank(self, leaf: int) -> int:
-        described = self._leaves[leaf]
-        assert isinstance(described, ArrayArgument)
-        return described.rank - len(described.element_shape)
-
-    def _grain_of(self, leaf: int, grain: int) -> int:
-        """Return what a window's origin is a multiple of. Only along a single axis does that keep accesses aligned."""
-        return grain if self._outer_rank(leaf) == 1 and leaf < self._phases.first_extra else 1
-
-    def _runner(self, phase: Phase, cut: Cut, touched: list[int], partial: set[tuple[int, int]]) -> PieceRunner:
-        # An array goes by its first leaf. One that is not touched is absent, but its shape may be read.
-        firsts = {number: leaf for leaf, number in reversed(self._numbers.items())}
+    def _runner(self, phase: Phase, cut: Cut, footholds: Footholds, grains: dict[int, int]) -> PieceRunner:
+        # An array that is not touched is absent, but its shape may be read.
         windows = [
-            (leaf, axis, self._grain_of(leaf, cut.grain))
-            for leaf in self._numbers
-            for axis in range(self._outer_rank(leaf))
-            if (leaf, axis) in partial or leaf not in touched
+            (leaf, axis, grains[leaf])
+            for leaf, rank in self._ranks.items()
+            for axis in range(rank)
+            if (leaf, axis) in footholds.partial or leaf not in footholds.touched
         ]
-        layouts = tuple(
-            Layout(array.dtype, array.shape, len(array.shape) - self._outer_rank(firsts[at]) if at in firsts else 0)
-            for at, array in enumerate(self._arrays)
-        )
         small_numbers = self._small and cut.pieces[-1].stop <= SMALL
         facts = self._request.returns, self._debug, self._small, small_numbers
-        form = Form(self._phases.digest, phase.number, *facts, cut.axis, cut.grain, windows)
+        form = Form(self._phases.digest, phase.number, *facts, cut.axis, cut.grain, windows, footholds.bands)
+        ranks = {self._numbers[leaf]: rank for leaf, rank in self._ranks.items()}
+        layouts = tuple(Layout(array.dtype, array.shape, ranks.get(at, 0)) for at, array in enumerate(self._arrays))
         extras = tuple(Hole(number, ()) for number in range(len(self._template.arrays), len(self._arrays)))
-        operands, windowed = ([self._numbers[leaf] for leaf in each] for each in (touched, (w[0] for w in windows)))
         hollow = (*self._template.hollow, extras)
-        return PieceRunner(self._request.kernel, hollow, form, layouts, tuple(operands), tuple(windowed))
-
-
-def _sliver(leaf: int, box: Box, partial: set[tuple[int, int]]) -> Box:
-    return tuple((start, start + 1 if (leaf, axis) in partial else stop) for axis, (start, stop) in enumerate(box))
+        return PieceRunner(self._request.kernel, hollow, form, layouts, dict(self._numbers), tuple(footholds.touched))

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tack.analysis.extremes import is_known_at_launch
 from tack.analysis.footprints import Access, Footprints, Loop
-from tack.ir.signature import ArrayArgument, Leaf
 from tack.tasks.boxes import Box, contains, joined, whole
 from tack.tasks.graph import Data, Region, first_clash
 from tack.tasks.kernels.phases import Phase, refusal
 from tack.tasks.kernels.reach import Reach
 from tack.tasks.kernels.spans import Spans
 from tack.tasks.levels import PlanError
+from tack.tasks.window import GRAIN
 
-#: A long loop is cut at multiples of this, so that a GPU's wide accesses stay aligned in every piece.
-GRAIN = 16
-#: A loop is long if it has this many iterations for each piece. Rounding then changes a piece's share by little.
+#: A loop with this many iterations for each piece is cut at multiples of the grain, so that a GPU's wide accesses stay
+#: aligned. That changes a piece's share by little.
 _LONG = 16 * GRAIN
 
 
@@ -32,6 +31,8 @@ class Piece:
     stop: int = 0
     reads: dict[int, list[Box]] = field(default_factory=dict)
     writes: dict[int, list[Box]] = field(default_factory=dict)
+    #: The same boxes, by the access that touches them.
+    boxes: dict[Access, list[Box]] = field(default_factory=dict)
 
 
 class Cut(NamedTuple):
@@ -43,13 +44,13 @@ class Cut(NamedTuple):
 
 
 class Cutter:
-    """Cuts one phase of one call. `arrays` has the array of each leaf that is one of the kernel's own."""
+    """Cuts one phase of one call. By leaf, `ranks` counts the axes of `arrays` that are not those of a vector."""
 
     def __init__(
-        self, phase: Phase, tables: Footprints, reach: Reach, leaves: Sequence[Leaf], arrays: dict[int, Data]
+        self, phase: Phase, tables: Footprints, reach: Reach, arrays: dict[int, Data], ranks: dict[int, int]
     ) -> None:
         self._phase, self._tables, self._reach = phase, tables, reach
-        self._leaves, self._arrays = leaves, arrays
+        self._arrays, self._ranks = arrays, ranks
 
     def cut(self, count: int) -> Cut:
         """Return up to `count` pieces that write apart, or raise PlanError saying which write prevents it."""
@@ -116,11 +117,12 @@ class Cutter:
                 continue
             tight = [self._boxes(access, found[access]) if access in found else [] for found in reached]
             kept, fills = self._kept_axes(leaf, tight), self._reach.fills(access) and not access.op.attrs.get("flat")
-            rest = whole(self._arrays[leaf].shape)[kept:]
+            rest, reads, writes = whole(self._arrays[leaf].shape)[kept:], access.reads, access.writes
             for piece, boxes, sure in zip(pieces, tight, filled, strict=True):
-                for table, applies in ((piece.reads, access.reads), (piece.writes, access.writes)):
+                piece.boxes[access] = [box[:kept] + rest for box in boxes]
+                for table, applies in ((piece.reads, reads), (piece.writes, writes)):
                     if applies and boxes:
-                        table.setdefault(leaf, []).extend(box[:kept] + rest for box in boxes)
+                        table.setdefault(leaf, []).extend(piece.boxes[access])
                 sure.setdefault(leaf, []).extend(boxes if fills else ())
         for piece, sure in zip(pieces, filled, strict=True):
             _tidy(piece, sure)
@@ -135,9 +137,7 @@ class Cutter:
 
     def _kept_axes(self, leaf: int, boxes: list[list[Box]]) -> int:
         """Count the axes up to the first on which pieces differ. Taking the rest whole makes a halo one block."""
-        described = self._leaves[leaf]
-        assert isinstance(described, ArrayArgument)
-        outer = described.rank - len(described.element_shape)
+        outer = self._ranks[leaf]
         for axis in range(outer):
             if len({frozenset(box[axis] for box in own) for own in boxes if own}) > 1:
                 return axis + 1

@@ -33,7 +33,7 @@ class Reach:
         self._accesses = [access for access in tables.accesses.values() if access.space == "global"]
         self._filled: dict[Polynomial, Polynomial] = {}
         self._facts: dict[Scope, dict[int | None, list[Polynomial]]] = {}
-        self._forms: dict[tuple[Polynomial, Scope], list[Polynomial]] = {}
+        self._bounds: dict[tuple[Polynomial, Scope], list[list[Polynomial]]] = {}
 
     def number(self, op: Op) -> int | None:
         """Return an integer or a bool, if the arguments decide it."""
@@ -60,12 +60,12 @@ class Reach:
                 grouped.setdefault(fact.last_symbol if bounds else None, []).append(fact)
         return self._facts[scope]
 
-    def ceilings(self, polynomial: Polynomial, scope: Scope) -> list[Polynomial]:
-        """Return others that are at least as great at a place. For `low + k` with `k < high - low`, `high - 1`."""
-        if (polynomial, scope) not in self._forms:
-            forms = self._ceilings(polynomial, self.facts(scope))
-            self._forms[polynomial, scope] = list(itertools.islice(forms, _MOST_FORMS))
-        return self._forms[polynomial, scope]
+    def bounds(self, index: Polynomial, scope: Scope) -> list[list[Polynomial]]:
+        """Return what an index, and its negative, cannot exceed at a place: `high - 1` for `low + k < high`."""
+        if (index, scope) not in self._bounds:
+            forms = (self._ceilings(self.filled(index) * sign, self.facts(scope)) for sign in (1, -1))
+            self._bounds[index, scope] = [list(itertools.islice(each, _MOST_FORMS)) for each in forms]
+        return self._bounds[index, scope]
 
     def _ceilings(self, polynomial: Polynomial, facts: dict[int | None, list[Polynomial]]) -> Iterator[Polynomial]:
         if polynomial.is_constant or not (slope := polynomial.slope(symbol := polynomial.last_symbol)).is_constant:
@@ -119,17 +119,20 @@ class _Place:
             return False
 
     def indices(self, access: Access) -> list[Spans]:
-        found = []
-        for op, index, extent in zip(access.op.args[1:], access.indices, access.extents, strict=False):
-            index, last = self._reach.filled(index), self._reach.filled(extent).offset - 1
-            spans = self._sum(index)
-            if _fits(spans, op):
-                highs = (self._sum(form)[-1][1] for form in self._reach.ceilings(index, self._scope))
-                lows = (-self._sum(form)[-1][1] for form in self._reach.ceilings(-index, self._scope))
-                found.append(clipped(spans, max([0, *lows]), min([last, *highs])))
-            else:
-                found.append(union([(0, last)]))
-        return found
+        triples = zip(access.op.args[1:], access.indices, access.extents, strict=False)
+        return [self._index(*triple) for triple in triples]
+
+    def _index(self, op: Op, index: Polynomial, extent: Polynomial) -> Spans:
+        reach = self._reach
+        spans, least, most = self._sum(reach.filled(index)), 0, reach.filled(extent).offset - 1
+        if not _fits(spans, op):
+            return union([(least, most)])
+        ceilings, negated_floors = reach.bounds(index, self._scope)
+        for ceiling in ceilings:
+            most = min(most, self._sum(ceiling)[-1][1])
+        for negated in negated_floors:
+            least = max(least, -self._sum(negated)[-1][1])
+        return clipped(spans, least, most)
 
     def _sum(self, polynomial: Polynomial) -> Spans:
         total: Spans = ((polynomial.offset, polynomial.offset),)

@@ -33,6 +33,10 @@ def clipped(spans: Spans, least: int, most: int) -> Spans:
 
 def monotonic(function: Callable[[int, int], int], left: Spans, right: Spans) -> Spans:
     """Apply a function whose extremes, over two intervals, lie at their ends."""
+    if len(left) == len(right) == 1:
+        (a, b), (c, d) = left[0], right[0]
+        ends = function(a, c), function(a, d), function(b, c), function(b, d)
+        return ((min(ends), max(ends)),)
     corners = ([function(x, y) for x in one for y in other] for one in left for other in right)
     return union((min(values), max(values)) for values in corners)
 
