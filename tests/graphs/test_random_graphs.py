@@ -121,13 +121,14 @@ class Program:
         values = self.run([*self.lines, line := f"{name} = {line}" if name else line])
         if values is None or (not are_exact and values[name or operands["a"]].dtype.kind != "f"):
             return
+        if kind is MASKED_UPDATES and not (values[operands["b"]].ndim and values[operands["b"]].size):
+            return  # NumPy lets such a mask select from an array of any shape.
         self.lines.append(line)
         if name:
             # A view of what is inexact is inexact, and what is exact is only ever given exact values.
             self.is_exact[name] = are_exact and not (kind is ROUNDING and values[name].dtype.kind == "f")
-        self.scale = max(
-            self.scale, *(abs(value).max(initial=0) for value in values.values() if value.dtype.kind == "f")
-        )
+        floats = [abs(value).max(initial=0) for value in values.values() if value.dtype.kind == "f"]
+        self.scale = max([self.scale, *floats])
 
     def run(self, lines):
         """Return the names after some lines, or None if NumPy objects, or if they rely on what it leaves undefined."""

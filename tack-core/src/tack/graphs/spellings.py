@@ -67,6 +67,8 @@ def spelled(op: str, operands: Sequence[str], dtype: DType, detail: object = Non
     """Write an op whose result has a type."""
     if op in ("cast", "positive", "conjugate") or (op in _NOTHING_TO_INTEGERS and not dtype.is_float):
         return cast(operands[0], dtype)
+    if op == "bitwise_count":
+        return cast(f"tack.popcount(abs({operands[0]}))", dtype)
     if op == "raise_to":
         return f"{operands[0]} ** {detail}"
     if symbol := (dtype.is_bool and _ON_BOOLS.get(op)) or _OPERATORS.get(op):

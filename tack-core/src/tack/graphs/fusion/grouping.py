@@ -100,23 +100,31 @@ class Group:
 
 
 def group_statements(statements: Iterable[Statement]) -> list[Group]:
-    """Put each statement in the latest group that accepts it, or else in a new one, as early as it can run."""
+    """Put each statement in the latest group that accepts it, or else in a new one."""
     groups: list[Group] = []
     for statement in statements:
         values = in_order([statement.value])
-        read = {value.detail.block for value in values if value.op == "load"}
-        place = len(groups)
-        while place > max(len(groups) - _REACH, 0) and (group := groups[place - 1]).epoch == statement.epoch:
-            if group.accepts(statement, values):
-                group.add(statement, values)
-                place = -1
-            elif not group.conflicts(statement.target.block, read):
-                place -= 1
-                continue
-            break
-        if place >= 0:
-            groups.insert(place, Group(statement))
+        host, earliest = _look_back(groups, statement, values)
+        if host:
+            host.add(statement, values)
+        else:
+            # A map into a temporary goes as early as it can, so as not to stand between its user and that one's group.
+            is_preparation = not statement.reduced and statement.target.block.role == "temporary"
+            groups.insert(earliest if is_preparation else len(groups), Group(statement))
     return groups
+
+
+def _look_back(groups: Sequence[Group], statement: Statement, values: Sequence[Value]) -> tuple[Group | None, int]:
+    """Return a group that accepts a statement, if it can reach one, and the earliest place at which it could run."""
+    read = {value.detail.block for value in values if value.op == "load"}
+    place = len(groups)
+    while place > max(len(groups) - _REACH, 0) and (group := groups[place - 1]).epoch == statement.epoch:
+        if group.accepts(statement, values):
+            return group, place
+        if group.conflicts(statement.target.block, read):
+            break
+        place -= 1
+    return None, place
 
 
 def _is_product(statement: Statement) -> bool:

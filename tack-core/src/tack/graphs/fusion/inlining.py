@@ -34,7 +34,10 @@ def is_matrix_product(node: Node) -> bool:
 
 
 def _long_axes(node: Node) -> list[int]:
-    return [axis for axis, extent in enumerate(node.target.pattern.shape) if extent > 1]
+    """Return a statement's axes. They are in the order of memory, so that a transposed statement can join another."""
+    shape, strides = node.target.pattern.shape, tuple([each.pattern.strides for each in (node.target, *node.reads)])
+    order = range(len(shape)) if is_matrix_product(node) else axis_order(len(shape), strides)
+    return [axis for axis in order if shape[axis] > 1]
 
 
 class _Inliner:
@@ -143,23 +146,22 @@ class _Builder:
             Access(each.block, each.pattern.along(self._axes)) if type(each) is Access else each
             for each in node.operands
         ]
-        op = node.op if reduced else {"reduce": "copy", "dot": "multiply"}.get(node.op, node.op)
-        value = self._applied(node, op, operands)
+        value = self._applied(node, operands)
         yield from self._before
         if self._is_endangered:
             yield (first := self._kept(value, target.pattern))
             value = load(first.target)
         yield Statement(target, value, reduced, node.site, node.epoch)
 
-    def _applied(self, node: Node, op: str, operands: Sequence[Access | Constant]) -> Value:
+    def _applied(self, node: Node, operands: Sequence[Access | Constant]) -> Value:
         values = tuple([self._values.get(operand) or self._value(operand) for operand in operands])
-        return values[0] if op == "copy" else Value(op, node.target.block.dtype, values, node.detail)
+        return values[0] if node.op == "copy" else Value(node.op, node.target.block.dtype, values, node.detail)
 
     def _value(self, operand: Access | Constant) -> Value:
         if type(operand) is Constant:
             value = Value("constant", operand.dtype, (), operand)
         elif node := self._inlined.get(operand.block):
-            value = self._applied(node, node.op, [_through(operand, each) for each in node.operands])
+            value = self._applied(node, [_through(operand, each) for each in node.operands])
         else:
             value = self._loaded(operand)
         self._values[operand] = value

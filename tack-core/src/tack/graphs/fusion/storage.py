@@ -58,4 +58,5 @@ def _can_yield(block: Block, store: Access, loads: Sequence[Access], group: Grou
     """Tell whether each element of a block is read only at the index at which a store would overwrite it."""
     reads_alike = all(pattern == store.pattern for read, pattern in loads if read is block)
     is_only_store = all(other == store for other in group.stores if other.block in (block, store.block))
-    return _kind(block) == _kind(store.block) and reads_alike and is_only_store
+    # A kernel keeps a single number in a register only if it does not write that array.
+    return block.pattern.size > 1 and _kind(block) == _kind(store.block) and reads_alike and is_only_store

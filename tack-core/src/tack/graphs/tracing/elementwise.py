@@ -12,7 +12,7 @@ from tack.graphs.spellings import UFUNCS
 from tack.graphs.tracing.arrays import Traced, implements, supported
 from tack.graphs.tracing.creation import copied
 from tack.graphs.tracing.masks import on_selections
-from tack.graphs.tracing.numbers import pinned, plain
+from tack.graphs.tracing.numbers import on_host, pinned, plain
 from tack.graphs.tracing.operands import (
     Value,
     as_array,
@@ -66,7 +66,8 @@ def call_ufunc(
 
 def _loop(ufunc: np.ufunc, types: tuple[Any, ...], dtype: Any, casting: Any) -> list[DType]:
     """Return the types of the operands and the result in the loop that NumPy would run."""
-    return list(map(supported, _resolved(ufunc, dtype, casting, *types)))
+    *operands, result = _resolved(ufunc, dtype, casting, *types)
+    return [supported(np.float32 if each == np.float16 else each) for each in operands] + [supported(result)]
 
 
 @functools.lru_cache(maxsize=1024, typed=True)  # A dtype equals the Python type that it is the default for.
@@ -110,6 +111,12 @@ def select(condition: Any, x: Any = _UNSET, y: Any = _UNSET, /) -> Traced:
         raise refuse("np.where with one argument gives arrays whose length depends on the data", "use the mask itself")
     x, y = as_value(x), as_value(y)
     dtype = common_type(x, y)
+    if dtype.is_integer:
+        # Here NumPy has a rule of its own for a Python int that does not fit.
+        x, y = (
+            each if type(each) is Traced else on_host(lambda n: np.where(True, n, dtype(0))[()], each)
+            for each in (x, y)
+        )
     result = compute(
         "where", [converted(as_value(condition), boolean), converted(x, dtype), converted(y, dtype)], dtype
     )

@@ -17,6 +17,10 @@ from tack.runtime.layout import share_elements
 from tack.runtime.view import AnyView, HostView, View
 
 
+class Overlap(ValueError):
+    """A written array shares elements with another, which the trace took to be apart."""
+
+
 class Input(NamedTuple):
     """One array from outside."""
 
@@ -30,9 +34,10 @@ class Input(NamedTuple):
 
 
 class Inputs:
-    """The arrays of one trace, in the order of its leaves."""
+    """The arrays of one trace, in the order of its leaves. With `by_bases`, a NumPy view counts as part of its base."""
 
-    def __init__(self, trace: Trace, graph: str) -> None:
+    def __init__(self, trace: Trace, graph: str, by_bases: bool) -> None:
+        self._by_bases = by_bases
         self.found: list[Input] = []
         self._trace, self._guards, self._graph = trace, trace.guards, graph
 
@@ -60,6 +65,8 @@ class Inputs:
         except (TypeError, ValueError) as error:
             raise (TypeError if isinstance(error, TypeError) else ValueError)(self._complaint(label, error)) from None
         guards.require(self._facts(view, name))
+        if self._by_bases and isinstance(view, HostView) and view.regular and _start_in_base(view.host) is not None:
+            return self._part_of_base(view, name, label)
         is_writable = view.writable
         if isinstance(view, HostView) and not (view.host.dtype.isnative and view.layout.whole_steps):
             name = guards.read(guards.call(np.array, name, guards.constant(view.layout.dtype.numpy_dtype)))
@@ -71,6 +78,13 @@ class Inputs:
         block = Block(view.layout.dtype, pattern_of(0, view.layout.shape, view.layout.steps), "input")
         self.found.append(Input(label, original, name, Traced(Memory(block), block.pattern, False, is_writable), view))
         return self.found[-1].traced
+
+    def _part_of_base(self, view: HostView, name: str, label: str) -> Traced:
+        guards, start = self._guards, _start_in_base(view.host)
+        assert start is not None
+        guards.require(f"{guards.call(_start_in_base, name)} == {start} and {name}.flags.writeable is {view.writable}")
+        base = self.add(view.host.base, np.asarray, guards.read(f"{name}.base"), f"{label}.base")
+        return base.viewed(pattern_of(start, view.layout.shape, view.layout.steps), view.writable)
 
     def _facts(self, view: AnyView, name: str) -> str:
         constant = self._guards.constant
@@ -91,7 +105,7 @@ class Inputs:
         for written, other in self._rivals():
             if _overlap(written.view, other.view):
                 text = f"the graph writes it, but it overlaps '{other.label}'; pass a copy of one of them"
-                raise ValueError(self._complaint(written.label, text))
+                raise Overlap(self._complaint(written.label, text))
             are_numpy = written.view.device is None and other.view.device is None
             shared = guards.call(np.shares_memory if are_numpy else _overlap, written.name, other.name)
             guards.require(f"not {shared}")
@@ -114,6 +128,14 @@ def _view_of(array: Any, adapter: Adapter) -> AnyView:
     if view.element_shape:
         raise TypeError("it holds vectors or matrices; pass their components, as tack.asarray(a, tack.f32) gives them")
     return view
+
+
+def _start_in_base(array: Any) -> int | None:
+    """Return at which element of its base a NumPy view starts, if it has a base of its own type."""
+    if type(array.base) is not np.ndarray or array.base.dtype != array.dtype:
+        return None
+    start, rest = divmod(HostView(array).address - HostView(array.base).address, array.itemsize)
+    return None if rest else start
 
 
 def _as_view(array: Any) -> AnyView:

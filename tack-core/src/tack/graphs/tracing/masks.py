@@ -27,7 +27,8 @@ class Mask:
 
     def require_same(self, other: Mask) -> None:
         """Refuse another mask, unless it is plain that it selects the same elements."""
-        if self._shape != other._shape or self._identities.isdisjoint(other._identities):
+        is_alike = not self.elements.size or not self._identities.isdisjoint(other._identities)
+        if self._shape != other._shape or not is_alike:
             raise refuse("these elements were selected by different masks", "name the mask, and use it for both")
 
 

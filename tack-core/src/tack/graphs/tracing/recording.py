@@ -12,6 +12,7 @@ from tack.graphs.nodes import Access, Block, Node, Site, location_of
 from tack.graphs.tracing import creation, elementwise, indexing, products, reductions, views
 from tack.graphs.tracing.arrays import Operand, Traced
 from tack.graphs.tracing.guards import Match
+from tack.graphs.tracing.inputs import Inputs, Overlap
 from tack.graphs.tracing.numbers import Number
 from tack.graphs.tracing.surroundings import Surroundings
 from tack.graphs.tracing.trace import Trace, refuse
@@ -59,22 +60,27 @@ def record(
     function: Callable[..., Any], name: str, args: tuple[Any, ...], kwargs: dict[str, Any], history: dict[str, Any]
 ) -> Recording:
     """Trace a call. `history` is the graph's memory of which numbers have changed between calls."""
-    attempt = _Attempt(function, name, history)
-    try:
-        return attempt.record(args, kwargs)
-    except Exception:
-        if not attempt.surroundings.has_varying_numbers:
-            raise
-    # Some code takes nothing but a real number. If the error has another cause, it comes again.
-    return _Attempt(function, name, {}).record(args, kwargs)
+    by_bases = False
+    while True:
+        attempt = _Attempt(function, name, history, by_bases)
+        try:
+            return attempt.record(args, kwargs)
+        except Overlap as error:
+            if by_bases:
+                raise ValueError(*error.args) from None
+            by_bases = True
+        except Exception:
+            if not attempt.surroundings.has_varying_numbers:
+                raise
+            history = {}  # Some code takes nothing but a real number. If the error has another cause, it comes again.
 
 
 class _Attempt:
-    def __init__(self, function: Callable[..., Any], name: str, history: dict[str, Any]) -> None:
+    def __init__(self, function: Callable[..., Any], name: str, history: dict[str, Any], by_bases: bool) -> None:
         self._function, self._name = function, name
         self._trace = Trace()
         self._outputs: list[Output] = []
-        self.surroundings = Surroundings(self._trace, name, history)
+        self.surroundings = Surroundings(self._trace, Inputs(self._trace, name, by_bases), history)
 
     def record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Recording:
         inputs = self.surroundings.inputs

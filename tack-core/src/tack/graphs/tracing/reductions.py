@@ -40,6 +40,8 @@ def record_reduction(
     result = new_array(operands[0].element, dense(kept, order or axis_order(len(shape), (read[0].pattern.strides,))))
     if 0 in shape:
         store(result, int(combiner == "multiply"))
+    elif kept == shape:
+        current_trace().add(Node("multiply" if op == "dot" else "copy", result.access(), read))
     else:
         target = Access(result.memory.block, broadcast(result.pattern, shape))
         current_trace().add(Node(op, target, read, combiner, axes))

@@ -7,6 +7,7 @@ patched: other threads, and the function itself when Python calls it, see what t
 from __future__ import annotations
 
 import builtins
+import functools
 import sys
 import types
 from collections.abc import Callable
@@ -58,17 +59,13 @@ def from_library(value: Any) -> Any:
         )
     if isinstance(value, Intrinsic):
         return lambda *operands: call_on_elements(value, *operands) if is_traced(operands) else value(*operands)
-    if value is np.ndarray:
-        return StandIn(
-            value, lambda name: getattr(value, name), lambda *args, **kwargs: dispatch(value, *args, **kwargs)
-        )
-    return substitute_for(value) or value
+    return _NDARRAY if value is np.ndarray else substitute_for(value) or value
 
 
 def _is_restless(function: Any) -> bool:
     if any(function is each for each in (print, input, open)):
         return True
-    owner = getattr(function, "__self__", None)
+    owner = None if isinstance(function, type) else getattr(function, "__self__", None)
     if not (owner is None or isinstance(owner, types.ModuleType | np.ufunc | type)):
         return True  # It is a method that could read, or change, an object's hidden state.
     module = f"{getattr(function, '__module__', None)}."
@@ -140,6 +137,9 @@ def _forward(name: str) -> None:
 
 for _name in _FORWARDED:
     _forward(f"__{_name}__")
+
+#: Calling the class makes an empty array.
+_NDARRAY = StandIn(np.ndarray, functools.partial(getattr, np.ndarray), functools.partial(dispatch, np.ndarray))
 
 
 class Globals(dict[str, Any]):

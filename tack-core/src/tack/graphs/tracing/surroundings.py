@@ -7,6 +7,7 @@ import dis
 import enum
 import functools
 import numbers
+import sys
 import types
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ from tack.graphs.nodes import Site
 from tack.graphs.tracing.calls import call_func
 from tack.graphs.tracing.inputs import Inputs
 from tack.graphs.tracing.numbers import Number, may_vary, require_same
-from tack.graphs.tracing.stand_ins import Globals, StandIn, from_library, is_library, refusing
+from tack.graphs.tracing.stand_ins import Globals, StandIn, from_library, is_library, real_of, refusing
 from tack.graphs.tracing.trace import Trace, refuse
 from tack.ir import DType
 from tack.runtime.fingerprints import is_same
@@ -40,8 +41,8 @@ class Surroundings:
     `history` has the number that earlier traces found under each label. One that has changed since gets a `Number`.
     """
 
-    def __init__(self, trace: Trace, graph: str, history: dict[str, Any]) -> None:
-        self.inputs = Inputs(trace, graph)
+    def __init__(self, trace: Trace, inputs: Inputs, history: dict[str, Any]) -> None:
+        self.inputs = inputs
         self.has_varying_numbers = False
         self._guards, self._history = trace.guards, history
         #: For each object that has been met, by its id: the object, what the guards call it, and its stand-in.
@@ -205,7 +206,7 @@ class Surroundings:
                 return self.adopt(real[name], f"{holder}[{name!r}]", name)
             built_in = vars(builtins)[name]
             self._guards.require(f"{name!r} not in {holder}")
-            return self._type() if built_in is type else from_library(built_in)
+            return self._type() if built_in is type else self._super if built_in is super else from_library(built_in)
 
         if id(real) not in self._globals:
             self._globals[id(real)] = Globals(real, read, self._import)
@@ -222,6 +223,18 @@ class Surroundings:
             return self.adopt(value.__class__, self._guards.constant(value.__class__), value.__class__.__name__)
 
         return StandIn(type, functools.partial(getattr, type), type_of)
+
+    def _super(self, *args: Any) -> Any:
+        """Do as `super` does, but give a parent's methods their stand-ins too."""
+        frame = sys._getframe(1)
+        owner, instance = map(
+            real_of, args or (frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
+        )
+        parent = super(owner, instance)
+        if id(instance) not in self._met:
+            return parent
+        name = self._guards.read(f"super({self._guards.constant(owner)}, {self._met[id(instance)][1]})")
+        return self._stand_in(parent, name, "super()")
 
     def require_unchanged(self) -> None:
         """Refuse a function that has assigned an outer variable, or changed an outer list or dict."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import os
 import sys
 import threading
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -51,7 +52,8 @@ class Trace:
         self._root: FrameType | None = None
         self._outer: Trace | None = None
         self._operations = self._epoch = self._epoch_start = 0
-        self._lap: set[Site] = set()
+        self._lap: set[object] = set()
+        self._places: dict[int, list[object]] = {}
 
     def __enter__(self) -> Trace:
         self._outer, active.trace = active.trace, self
@@ -71,11 +73,15 @@ class Trace:
     def begin_operation(self) -> None:
         """Note where the user has called NumPy. A place that comes round again starts a loop's next lap."""
         self.site = site = self.here()
-        if site in self._lap:
+        for code, _ in site:
+            if id(code) not in self._places:
+                self._places[id(code)] = _places_in(code)
+        place = tuple([self._places[id(code)][offset // 2] for code, offset in site])
+        if place in self._lap:
             self._lap.clear()
             if len(self.nodes) - self._epoch_start >= _EPOCH_NODES:
                 self._epoch, self._epoch_start = self._epoch + 1, len(self.nodes)
-        self._lap.add(site)
+        self._lap.add(place)
         self._operations += 1
         if self._operations > MOST_OPERATIONS:
             self.site = None
@@ -102,6 +108,16 @@ class Trace:
                 calls.append((link.tb_frame.f_code, link.tb_lasti))
             link = link.tb_next
         return tuple(calls)
+
+
+def _places_in(code: CodeType) -> list[object]:
+    """Name each unit of some code by its instruction. An offset will not do: it shifts once Python specializes that."""
+    places: list[object] = []
+    is_store = False
+    for opcode, position in zip(code.co_code[::2], code.co_positions(), strict=False):
+        is_store = is_store if dis.opname[opcode] == "CACHE" else dis.opname[opcode].startswith("STORE")
+        places.append((id(code), position, is_store))
+    return places
 
 
 def current_trace() -> Trace:

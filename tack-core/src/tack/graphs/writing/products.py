@@ -1,7 +1,7 @@
 """Matrix products, with whatever is then done to each element of the result.
 
 Every backend tiles the plain loop in registers. For a processor's caches, a large product first copies its second
-operand into panels a few vectors wide, each of which then serves all the rows of the first.
+operand into panels a cache line wide, each of which then serves all the rows of the first, a few at a time.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from tack.graphs.fusion.values import Value
 from tack.graphs.writing.rows import write_in_sequence
 from tack.graphs.writing.writer import Writer
 
-_PANEL_BYTES = 128
+_PANEL_BYTES, _TILE_ROWS = 64, 4
 #: With fewer rows than this, the copy costs more than it saves.
 _LEAST_ROWS = 24
 
@@ -50,12 +50,19 @@ def _write_in_panels(writer: Writer, wide: Value, width: int, count: int) -> Non
         writer.line(f"i{column} = min(panel * {width} + lane, n{column} - 1)")
         writer.compute([wide])
         writer.line(f"{packed} = {writer.names[wide]}")
-    with writer.parallel(*batch, panel, row, lane):
-        totals = writer.start(step.reductions)
+    with writer.parallel(*batch, panel, ("tile", f"(n{row} + {_TILE_ROWS - 1}) // {_TILE_ROWS}"), lane):
+        rows = [writer.assign("row", f"tile * {_TILE_ROWS} + {place}") for place in range(_TILE_ROWS)]
+        clamped = [writer.assign("row", f"min({each}, n{row} - 1)") for each in rows]
+        totals = [writer.start(step.reductions) for _ in rows]
         with writer.block(*(f"for i{axis} in range(n{axis})" for axis in inner)):
             writer.names[wide] = writer.assign("v", packed)
-            writer.walk(step, totals)
-        writer.names.update(totals)
+            for index, own in zip(clamped, totals, strict=True):
+                with writer.block():
+                    writer.line(f"i{row} = {index}")
+                    writer.walk(step, own)
         writer.line(f"i{column} = panel * {width} + lane")
-        with writer.block(f"if i{column} < n{column}"):
-            writer.store(writer.row_stores)
+        for index, own in zip(rows, totals, strict=True):
+            with writer.block(f"if {index} < n{row}", f"if i{column} < n{column}"):
+                writer.line(f"i{row} = {index}")
+                writer.names.update(own)
+                writer.store(writer.row_stores)

@@ -89,7 +89,8 @@ class Writer:
         self.reduced = [axis for axis, run in enumerate(runs) if run[0] in group.reduced]
         self.kept = [axis for axis in range(len(self.shape)) if axis not in self.reduced]
         in_windows = [access for access in self._accesses.values() if access.block.role != "positions"]
-        self._elements = place_in_windows(in_windows, {self._accesses[access].block for access in group.stores})
+        written = {self._accesses[access].block for access in group.stores}
+        self._elements = place_in_windows(in_windows, written, to_edges=bool(self.grid) and not self.reduced)
         for axis, extent in enumerate(self.shape):
             self.parameter(f"n{axis}", extent)
 
