@@ -50,6 +50,9 @@ class _WatchedLaunches(Rewriter):
         self._watched = watched
         self._complaint = complaint
         self._watch = self.builder.emit("scratch", type=ArrayType(i32), size=1)
+        # The alarm is whatever the watch does not hold as the call begins, so nothing has to clear it.
+        self._quiet = self._read_watch()
+        self._alarm = self.builder.emit("not", self._quiet)
 
     def run(self, function: Function) -> Function:
         self.inline(function.body.ops)
@@ -59,12 +62,9 @@ class _WatchedLaunches(Rewriter):
         if op.attrs.get("entry") not in self._watched:
             return self.copy(op, args)
         builder = self.builder
-        # The alarm is whatever the watch does not hold now, so nothing has to clear it.
-        before = self._read_watch()
-        self.copy(op, [*args, self._watch, builder.emit("not", before), builder.const(_PASSES, i32)])
-        builder.emit(
-            "check", builder.emit("eq", self._read_watch(), before), error="RuntimeError", text=self._complaint
-        )
+        self.copy(op, [*args, self._watch, self._alarm, builder.const(_PASSES, i32)])
+        is_quiet = builder.emit("eq", self._read_watch(), self._quiet)
+        builder.emit("check", is_quiet, error="RuntimeError", text=self._complaint)
         return None
 
     def _read_watch(self) -> Op:
