@@ -75,9 +75,8 @@ def main():
         on_gpu.main(options.names, options.rounds)
         return
     if "functions" in options.parts:
-        print(
-            "| Function | Type | Kernels | Tack, ms | NumPy | numexpr | Against NumPy | Against numexpr | Temporaries | First call, s |"
-        )
+        times, ratios = "Tack, ms | NumPy | numexpr", "Against NumPy | Against numexpr"
+        print(f"| Function | Type | Kernels | {times} | {ratios} | Temporaries | First call, s |")
         for case in (case for case in functions.CASES if case.name in (options.names or [case.name])):
             for dtype in options.dtypes:
                 compare(case, dtype, options.rounds)

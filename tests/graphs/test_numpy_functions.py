@@ -131,7 +131,7 @@ def test_functions(subject, agrees, random):
     agrees(FUNCTIONS[subject], random(4, 6), random(6), tolerance=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(3, 700), (700, 3), (50, 45)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 700), (700, 3), (50, 45), (2, 4100)], ids=str)
 def test_reductions_of_rows_and_columns_on_each_device(shape, device, agrees, random):
     def reductions(x):
         return [((x - x.mean(axis, keepdims=True)).max(axis), (x > 9).any(axis)) for axis in (0, 1)]

@@ -9,10 +9,10 @@ import pickle
 import subprocess
 import sys
 import types
-from numpy import zeros
 
 import numpy as np
 import pytest
+from numpy import zeros
 
 import tack
 

@@ -109,6 +109,12 @@ _spell_block_reduction("min", kernel_only.block_min)
 _spell_block_reduction("max", kernel_only.block_max)
 
 
+@implements(kernel_only.block_reduce)
+def _block_reduce(cx: Context, value: Value, operator: Value) -> Value:
+    number = convert(cx, value, common_kind(cx, value).dtype)
+    return Scalar(_in_group(cx, "group_reduce", number, operator=getattr(operator, "value", None)))
+
+
 def _atomic_target(cx: Context, array: Value, index: Value) -> Element:
     view = _array_argument(cx, array)
     element = (Flat(view) if is_number(index) else view).item(cx, index)

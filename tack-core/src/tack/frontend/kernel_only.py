@@ -69,6 +69,11 @@ def block_max(value: Any) -> Any:
     """Give every iteration of the workgroup the greatest of their values."""
 
 
+@_kernel_only
+def block_reduce(value: Any, operator: str) -> Any:
+    """Give every iteration of the workgroup their values combined by one of the IR's operators. For Tack's own use."""
+
+
 def _atomic(name: str, action: str) -> Callable[..., Any]:
     def atomic(a: Any, index: Any, value: Any) -> Any: ...
 

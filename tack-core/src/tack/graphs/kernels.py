@@ -11,6 +11,7 @@ import numpy as np
 
 import tack
 from tack.frontend.intrinsics import add_in_any_order, ensure
+from tack.frontend.kernel_only import block_reduce
 from tack.runtime.kernel import Kernel
 from tack.runtime.settings import Counters
 
@@ -34,8 +35,7 @@ def _kernel(source: str, workgroup: int, counters: Counters) -> Kernel:
         "__name__": __name__,
         "np": np,
         "tack": tack,
-        "ensure": ensure,
-        "add_in_any_order": add_in_any_order,
+        **{each.__name__: each for each in (add_in_any_order, block_reduce, ensure)},
     }
     defined: dict[str, Any] = {}
     exec(compile(source, file_of(source), "exec"), names, defined)

@@ -94,3 +94,10 @@ def combined(combiner: str, total: str, term: str, dtype: DType) -> str:
     if symbol := _ON_BOOLS[combiner] if dtype.is_bool else _OPERATORS.get(combiner):
         return f"{total} {symbol}= {term}"
     return f"{total} = np.{combiner}({total}, {term})"
+
+
+def operator_of(combiner: str, dtype: DType) -> str:
+    """Return the IR's name for what a reduction combines by."""
+    if dtype.is_bool:
+        return "or" if _ON_BOOLS[combiner] == "|" else "and"
+    return combiner if dtype.is_float and combiner != "multiply" else combiner[:3]

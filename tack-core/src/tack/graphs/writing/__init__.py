@@ -4,7 +4,7 @@ Lengths, numbers and offsets are the kernel's arguments, so its text is the same
 
     windows  the arrays that the kernel takes, and its indices into them
     writer   its lines, names and parameters
-    maps, rows, columns, products
+    maps, rows, teams, columns, products
              its loops, for each kind of group
 """
 
@@ -18,6 +18,7 @@ from tack.graphs.writing.columns import write_columns
 from tack.graphs.writing.maps import write_map
 from tack.graphs.writing.products import write_product
 from tack.graphs.writing.rows import write_rows
+from tack.graphs.writing.teams import write_teams
 from tack.graphs.writing.writer import Launch, Writer
 from tack.ir import Grid
 
@@ -31,6 +32,11 @@ def write_kernel(group: Group, homes: Mapping[Block, Block], name: str, grid: Gr
     if group.is_product:
         write_product(writer)
         return writer.launch(name, "matrix product")
-    is_innermost = writer.reduced[-1] > writer.kept[-1]
-    (write_rows if is_innermost else write_columns)(writer)
-    return writer.launch(name, "row reduction" if is_innermost else "column reduction")
+    if writer.reduced[-1] < writer.kept[-1]:
+        write_columns(writer)
+        return writer.launch(name, "column reduction")
+    if grid:
+        write_teams(writer, grid)
+    else:
+        write_rows(writer)
+    return writer.launch(name, "row reduction")

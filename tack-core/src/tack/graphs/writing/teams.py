@@ -1,0 +1,86 @@
+"""Reductions along rows on a grid. Neighbouring threads share a row, which their later passes find in cache."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+from tack.graphs import spellings
+from tack.graphs.fusion.values import Value
+from tack.graphs.writing.writer import Writer
+from tack.ir import DType, Grid
+from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
+
+#: How many elements of its row a thread should have, and how many totals one thread combines.
+_ELEMENTS_PER_THREAD, _FAN_IN = 16, 16
+
+
+def write_teams(writer: Writer, grid: Grid) -> None:
+    """Give each row a team of threads, whose size is a power of two that each launch chooses.
+
+    A team that is a whole group has a loop of its own, with constant strides and the device's best way to combine.
+    """
+    writer.workgroup = size = 1 << (min(DEFAULT_WORKGROUP, grid.max_group_size).bit_length() - 1)
+    rows, last = writer.size(writer.kept), writer.reduced[-1]
+    length = writer.shape[last]
+    wanted = max(-(-length // _ELEMENTS_PER_THREAD), min(length, grid.resident_threads // rows))
+    team = min(1 << (wanted - 1).bit_length(), size)
+    arguments = {"rows": rows, "groups": -(-rows * team // size), "team_bits": team.bit_length() - 1}
+    for name, argument in (arguments | {"teams": size // team}).items():
+        writer.parameter(name, argument)
+    with writer.block("if teams == 1", f"for place in range(rows * {size})"):
+        writer.line(f"row, member = place // {size}, tack.thread_id()")
+        _write_row(writer, "row", [f"for i{last} in range(member, n{last}, {size})"], _group_total)
+    with writer.block("else", f"for place in range(groups * {size})"):
+        writer.line("thread, bits = tack.thread_id(), team_bits & 15")
+        writer.line("team = 1 << bits")
+        writer.line(f"row, member = place // {size} * teams + (thread >> bits), thread & (team - 1)")
+        writer.line(f"steps = (n{last} - member + team - 1) >> bits if row < rows else 0")
+        walk = ["for step in range(steps)", f"i{last} = step * team + member"]
+        _write_row(writer, "min(row, rows - 1)", walk, functools.partial(_team_total, {}))
+
+
+def _write_row(writer: Writer, row: str, walk: list[str], total_of: Callable[[Writer, Value, str], str]) -> None:
+    """Write a row's passes. `walk` is the loop along the last axis, and the lines that its body starts with."""
+    first, *others = writer.kept
+    writer.line(f"i{first} = {row}")
+    for axis in reversed(others):
+        writer.line(f"i{first}, i{axis} = divmod(i{first}, n{axis})")
+    # What belongs to the row is read before the first barrier, since one thread may overwrite it after the last.
+    writer.compute([value for value in writer.values if value.op == "load" and not writer.is_per_element(value)])
+    for step in writer.passes:
+        writer.hoist(step.roots)
+        totals = writer.start(step.reductions)
+        with writer.block(*(f"for i{axis} in range(n{axis})" for axis in writer.reduced[:-1]), walk[0]):
+            for line in walk[1:]:
+                writer.line(line)
+            writer.walk(step, totals)
+        writer.names.update({value: total_of(writer, value, total) for value, total in totals.items()})
+    if writer.row_stores:
+        with writer.block("if member == 0 and row < rows"):
+            writer.store(writer.row_stores)
+
+
+def _group_total(writer: Writer, reduction: Value, total: str) -> str:
+    return writer.assign(
+        "total", f"block_reduce({total}, {spellings.operator_of(reduction.detail, reduction.dtype)!r})"
+    )
+
+
+def _team_total(shared: dict[DType, tuple[str, str]], writer: Writer, reduction: Value, total: str) -> str:
+    """Combine a team's totals in two rounds, and return the name of the result, which every member has."""
+    if reduction.dtype not in shared:
+        declaration = f"tack.shared(tack.{reduction.dtype}, {writer.workgroup})"
+        shared[reduction.dtype] = writer.assign("first", declaration), writer.assign("second", declaration)
+    first, second = shared[reduction.dtype]
+    writer.line(f"{first}[thread] = {total}")
+    writer.line("tack.barrier()")
+    with writer.block(f"if member < {_FAN_IN}"):
+        with writer.block(f"for other in range(1, team // {_FAN_IN})"):
+            writer.combine(reduction, total, f"{first}[thread + other * {_FAN_IN}]")
+        writer.line(f"{second}[thread] = {total}")
+    writer.line("tack.barrier()")
+    result = writer.assign("total", f"{second}[thread - member]")
+    with writer.block(f"for other in range(1, min(team, {_FAN_IN}))"):
+        writer.combine(reduction, result, f"{second}[thread - member + other]")
+    return result
