@@ -5,6 +5,8 @@ import itertools
 import linecache
 import os
 import re
+import subprocess
+import sys
 import types
 from dataclasses import replace
 
@@ -194,3 +196,18 @@ def test_the_cache_target_is_checked(key, complaint):
 
 def test_a_pattern_that_matches_nothing_is_no_success():
     assert conformance.main("interpreter", ["nothing.*"]) == 1
+
+
+def test_killing_the_command_ends_its_worker():
+    script = """
+import os, tack
+from tack import conformance
+from tack.conformance.findings import Worker
+worker = Worker()
+print(worker.examine(conformance.cases(["order.*"])[0], tack.device("interpreter"), False).verdict, flush=True)
+os._exit(0)
+"""
+    # The worker shares the pipe, so this returns only once it has gone too.
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120).stdout == "passed\n"
+    )

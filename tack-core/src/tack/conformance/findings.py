@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import faulthandler
 import multiprocessing
+import os
+import threading
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Literal, NamedTuple
@@ -41,7 +43,7 @@ class Worker:
     @staticmethod
     def _new_pool() -> ProcessPoolExecutor:
         # A driver does not survive a fork.
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=faulthandler.enable)
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_prepare_worker)
 
     def examine(self, case: Case, device: Device, debug: bool) -> Finding:
         """Run one of the suite's own cases, on a device whose backend is installed."""
@@ -55,6 +57,19 @@ class Worker:
     def close(self) -> None:
         """End the process."""
         self._pool.shutdown()
+
+
+def _prepare_worker() -> None:
+    faulthandler.enable()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """Keep a worker from holding its device for ever, once the command has been killed."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
 
 
 def _examine_by_name(name: str, device: Device, debug: bool) -> Finding:
