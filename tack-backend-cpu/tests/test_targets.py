@@ -2,12 +2,15 @@
 
 import dataclasses
 import math
+import os
 import re
 
 import numpy as np
 import pytest
 
 import tack
+import tack_backend_cpu
+from tack.plugin import DriverMissing
 from tack_backend_cpu import native
 from tack_backend_cpu.compiler import compile_assembly
 from tack_backend_cpu.machine import find_machine, host_machine, make_target
@@ -43,11 +46,11 @@ def test_code_is_in_whole_registers_and_calls_no_math_library(architecture, inst
     assert tack.inspect(everything, *ARGUMENTS, mode="binary", target=f"cpu/{architecture}")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="there llvmlite makes ELF objects, whatever the triple")
 @pytest.mark.parametrize(
     ("triple", "architecture", "helpers"),
     [
         ("x86_64-pc-windows-msvc", "avx2", {"chkstk"}),
-        ("aarch64-pc-windows-msvc", "neon", {"chkstk"}),
         ("x86_64-apple-darwin23", "avx2", {"bzero"}),
         ("arm64-apple-darwin23", "neon", {"bzero"}),
     ],
@@ -63,6 +66,13 @@ def test_code_for_other_systems_calls_only_what_they_have(triple, architecture, 
     defined = set(re.findall(r"^[_.Ll]*(\w+):", assembly, re.MULTILINE))
     foreign = {name for name in called if name.lstrip("Ll_") not in defined and not name.startswith(("tack_", "Py"))}
     assert foreign <= {"malloc", "free", "memset", *helpers}
+
+
+def test_windows_on_arm_is_refused(monkeypatch):
+    machine = dataclasses.replace(find_machine("neon"), triple="aarch64-pc-windows-msvc")
+    monkeypatch.setattr(tack_backend_cpu, "host_machine", lambda: machine)
+    with pytest.raises(DriverMissing, match="Windows on ARM"):
+        tack_backend_cpu.tack_devices({})
 
 
 def test_with_vectors_off_nothing_is_a_vector():

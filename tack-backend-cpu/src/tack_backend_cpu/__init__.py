@@ -44,6 +44,9 @@ def tack_devices(options: Mapping[str, Any]) -> Sequence[Device]:
     """
     if not (host_machine().is_x86 or host_machine().is_arm) or sys.byteorder != "little":
         raise DriverMissing(f"tack-backend-cpu runs on x86-64 and AArch64, but this is {host_machine().triple}")
+    if host_machine().is_arm and "windows" in host_machine().triple:
+        # LLVM aborts the process there, on the kind of object that llvmlite can load.
+        raise DriverMissing("tack-backend-cpu does not run on Windows on ARM; an x86-64 Python may run it in emulation")
     target = _target(None, options)
     if not host_machine().runs(Machine.of(target)):
         raise ValueError(f"this processor ({host_machine().cpu}) cannot run code for {target}")
