@@ -122,7 +122,7 @@ def test_library_kernels_and_graphs_are_seen(device):
     assert all(row.kernel.startswith("shifted") for row in profile.rows())
     with tack.profile() as profile:
         assert tack.algorithms.gather(x, np.array([3], np.int32)).numpy().tolist() == [3]
-    assert any("gather" in kernel for kernel, _ in seen(profile, "launch"))
+    assert ("_take", str(device)) in seen(profile, "launch")
 
 
 def test_a_load_from_disk_says_so(monkeypatch, tmp_path):

@@ -26,6 +26,18 @@ def device(request):
         yield opened
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skips a test that needs what its device does not declare, such as f64."""
+    try:
+        return (yield)
+    except tack.UnsupportedError as error:
+        device = item.funcargs.get("device")
+        if isinstance(device, tack.Device) and error.capability and error.capability not in device.target.capabilities:
+            pytest.skip(f"{device} has no {error.capability}")
+        raise
+
+
 @pytest.fixture
 def interpreter():
     with tack.device("interpreter") as opened:

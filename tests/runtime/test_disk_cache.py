@@ -62,7 +62,8 @@ def test_a_second_kernel_hits(device, run, folder):
     tack.set_debug(True)
     assert [run(), run()] == [COMPILED, HIT]
     assert tack.cache.info()["entries"] == 3
-    assert {stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]} == {0o700, 0o600}
+    if os.name == "posix":
+        assert {stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]} == {0o700, 0o600}
     tack.cache.clear()
     assert run() == COMPILED
 

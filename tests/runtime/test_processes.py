@@ -87,6 +87,15 @@ def test_an_importable_kernel_pickles_by_name():
     assert copy.deepcopy(fill) is fill
 
 
+def test_a_local_kernel_that_arrives_again_is_compiled_once(interpreter, counted):
+    def make(factor):
+        return tack.kernel(lambda value: factor * value)
+
+    pickles = [pickle.dumps(make(factor)) for factor in (2, 3)]
+    assert [pickle.loads(pickled)(5) for pickled in pickles * 2] == [10, 15] * 2
+    assert counted() == {"compiled": 2, "variant_hit": 2}
+
+
 def test_a_local_kernel_runs_where_its_file_is_gone(python, tmp_path):
     sender = """
         import pickle, sys
@@ -122,10 +131,27 @@ def test_importing_tack_loads_no_backend_and_no_compiler(python):
     assert not [name for name in loaded if name.startswith(heavy)]
 
 
+@pytest.mark.quick
+def test_a_program_loads_only_the_parts_that_it_uses(python):
+    script = """
+        import sys, numpy
+        known = set(sys.modules)
+        import tack
+        print(*set(sys.modules) - known)
+        tack.kernel(lambda: 1)()
+        print(*sys.modules)
+    """
+    at_import, after_call = map(str.split, python(script, TACK_DEVICE="interpreter").splitlines())
+    unused = ("tack_backend", "tack.runtime.auto", "tack.graphs", "tack.tasks", "tack.isa", "tack.profiling")
+    assert at_import == ["tack"]
+    assert not [name for name in after_call if name.startswith(unused)]
+
+
 def test_the_stub_lists_the_public_names():
     stub = pathlib.Path(tack.__file__).with_suffix(".pyi").read_text()
     listed = {name: home for home, name in re.findall(r"from (\S+) import \w+ as (\w+)", stub)}
-    assert listed.keys() == {name for name in tack.__all__ if not isinstance(getattr(tack, name), type(tack.sqrt))}
+    names = {*tack.__all__, *tack._SUBMODULES}
+    assert listed.keys() == {name for name in names if not isinstance(getattr(tack, name), type(tack.sqrt))}
     assert all(getattr(sys.modules[home], name) is getattr(tack, name) for name, home in listed.items())
     assert (tack.bool.name, tack.pow(2.0, 3.0), hasattr(tack, "nonsense")) == ("bool", 8, False)
 

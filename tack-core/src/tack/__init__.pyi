@@ -1,5 +1,10 @@
+from tack import algorithms as algorithms
 from tack import cache as cache
+from tack import ir as ir
 from tack import isa as isa
+from tack import math as math
+from tack import plugin as plugin
+from tack import random as random
 from tack import tasks as tasks
 from tack.frontend.definition import func as func
 from tack.frontend.host_tensors import identity as identity

@@ -9,6 +9,7 @@ import tack
 from tack.runtime.auto import Chooser, Work, gpus
 from tack.runtime.auto.costs import computing_seconds, moving_seconds
 from tack.runtime.staging import PartlyWritten
+from tack.runtime.variant import loads
 
 pytestmark = pytest.mark.quick
 
@@ -45,8 +46,10 @@ def job(clock):
 
 
 @pytest.fixture
-def gpu(installed):
-    installed(start_seconds=0)
+def gpu(installed, monkeypatch):
+    """A GPU that has already run something."""
+    installed()
+    monkeypatch.setattr(loads, "devices", {tack.device("acme")})
     return tack.device("acme")
 
 
@@ -221,6 +224,15 @@ def test_plain_cases_are_seldom_weighed(gpu, job, monkeypatch):
     assert len(weighed) == 1
     assert {call(elementwise(10**7, 1), cpu=1e-3) for _ in range(32)} == {"cpu"}
     assert len(weighed) == 3
+    monkeypatch.setenv("TACK_NO_GPU", "1")
+    assert {call(elementwise(size, 10**7)) for size in range(1000, 1010)} == {"cpu"}
+    assert len(weighed) == 4
+
+
+@pytest.mark.parametrize("is_guess", [False, True])
+def test_a_call_may_have_nothing_to_do(gpu, job, is_guess):
+    call = job()
+    assert {call(Work(0, launches=0, is_guess=is_guess), cpu=seconds) for seconds in (0, 1e-3, 0)} == {"cpu"}
 
 
 def test_one_hiccup_moves_nothing(gpu, job):

@@ -173,9 +173,23 @@ def test_errors_are_as_ever(places, size):
         kernel(np.array(1, np.float32), x)
 
 
+def test_a_graph_makes_one_choice_for_all_its_kernels(places):
+    @tack.graph
+    def centred(x):
+        return x - x.sum(axis=0) - x.sum()
+
+    for rows, dtype, expected in [(1, np.float32, "cpu"), (60, np.float32, "acme"), (60, np.float64, "cpu")]:
+        x = np.ones((rows, min(rows, 3)), dtype)
+        places.clear()
+        assert np.array_equal(centred(x), x - rows - x.size)
+        assert set(places) == {expected}
+    assert len(places) > 1
+
+
 def test_new_arrays_and_the_library_are_on_the_cpu(places):
     arrays = tack.zeros(3), tack.array([1], device="auto"), tack.algorithms.gather(np.arange(99), np.arange(99))
-    assert {array.device for array in arrays} == {tack.device("cpu")}
+    moved = tack.zeros(3, device="acme").to_device("auto")
+    assert {array.device for array in (*arrays, moved)} == {tack.device("cpu")}
 
 
 def test_it_is_a_device_like_any_other(monkeypatch):
@@ -194,6 +208,20 @@ def test_without_a_cpu_it_is_the_gpu(installed, monkeypatch):
     monkeypatch.setattr("tack.runtime.devices.PREFERRED", "absent")
     monkeypatch.setattr("tack.runtime.devices.types_by_preference", lambda: ["absent", "acme"])
     assert tack.device("auto") is tack.device("acme")
+
+
+@pytest.mark.parametrize(
+    ("cache", "is_shared", "expected"), [("off", False, "cpu"), ("off", True, "acme"), ("write", False, "acme")]
+)
+def test_a_slow_compiler_counts_unless_it_has_already_run(places, monkeypatch, tmp_path, cache, is_shared, expected):
+    monkeypatch.setenv("TACK_CACHE", cache)
+    monkeypatch.setenv("TACK_CACHE_DIR", str(tmp_path))
+    kernel = tack.kernel(scale)
+    with tack.device("acme") as gpu:
+        gpu.compile_seconds = 100
+        run(kernel, 50)
+    run(kernel if is_shared else tack.kernel(scale), 50)
+    assert places == ["acme", expected]
 
 
 def test_an_entry_on_disk_holds_the_estimate(places, counted, monkeypatch, tmp_path):

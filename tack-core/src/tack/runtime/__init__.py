@@ -5,5 +5,6 @@ one and launches it at once. Every other call takes the *general path* (`kernel`
 
     arguments.Call -> a known Variant, or build.build -> staging.run
 
-Both read the same `guards`, so they cannot disagree about which variant a call needs.
+Both read the same `guards`, so they cannot disagree about which variant a call needs. Under the device
+"auto", both hand the call to `auto.steering`, which runs it on the CPU or takes the general path for a GPU.
 """

@@ -51,6 +51,12 @@ def build(definition: Definition, call: Call, counters: Counters) -> Compiled:
     return compiled
 
 
+def is_on_disk(definition: Definition, call: Call) -> bool:
+    """Tell whether `build` would need no compiler."""
+    backend = open_backend(call.target.backend)
+    return cache_mode() != "off" and _Slot(definition, call, backend, writable=False).load() is not None
+
+
 def _compile(definition: Definition, call: Call, backend: Backend) -> Compiled:
     from tack.runtime.compiler import translate
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import time
 import types
@@ -20,7 +21,7 @@ from tack.plugin.discovery import open_backend, setup_lock
 from tack.runtime import staging
 from tack.runtime.adapting import adapted
 from tack.runtime.arguments import Call
-from tack.runtime.build import Compiled, build
+from tack.runtime.build import Compiled, build, is_on_disk
 from tack.runtime.entrance import Entrance, parameter_names
 from tack.runtime.settings import Counters, counters
 from tack.runtime.variant import Variant
@@ -74,7 +75,7 @@ class Kernel(Definition):
         import cloudpickle  # type: ignore[import-untyped]
 
         carried = {name: getattr(self, name) for name in ("file_lines", "result_types", "workgroup")}
-        return _unpickle, (cloudpickle.dumps(function),), carried
+        return _unpickle, (cloudpickle.dumps((function, carried)),)
 
     def _dispatch(self, *arguments: Any) -> Any:
         """Take a call that the latest warm check did not recognize."""
@@ -99,7 +100,7 @@ class Kernel(Definition):
         if variant.steering is None:
             from tack.runtime.auto.steering import Steering
 
-            variant.steering = Steering(variant, self._counters, self._variant_on, self._is_loaded_on)
+            variant.steering = Steering(variant, self._counters, self._variant_on, self._is_built_for)
         return variant.steering
 
     def _variant_on(self, device: Device, arguments: Sequence[Any]) -> tuple[Variant, Call]:
@@ -107,12 +108,13 @@ class Kernel(Definition):
             call = describe(self, arguments)
         return self._variant(call), call
 
-    def _is_loaded_on(self, device: Device, arguments: Sequence[Any]) -> bool:
-        if not any(variant.device is device for _, variant in self._loaded):
+    def _is_built_for(self, device: Device, arguments: Sequence[Any], looks_on_disk: bool) -> bool:
+        if not looks_on_disk and not any(variant.device is device for _, variant in self._loaded):
             return False
         with device:
-            key = describe(self, arguments).key
-        return any(variant.holds(self, arguments) for variant in self._variants.get(key, ()))
+            call = describe(self, arguments)
+        is_loaded = any(variant.holds(self, arguments) for variant in self._variants.get(call.key, ()))
+        return is_loaded or (looks_on_disk and is_on_disk(self, call))
 
     def _variant(self, call: Call) -> Variant:
         key = call.key
@@ -202,10 +204,15 @@ def _unrecognized(*arguments: Any) -> object:
     return _UNRECOGNIZED
 
 
-def _unpickle(function: bytes) -> Kernel:
+@functools.lru_cache(maxsize=64)
+def _unpickle(pickled: bytes) -> Kernel:
+    """Return the same kernel for the same bytes. A worker gets it with each of its tasks, and should compile once."""
     import pickle
 
-    return Kernel(pickle.loads(function))
+    function, carried = pickle.loads(pickled)
+    unpickled = Kernel(function)
+    vars(unpickled).update(carried)
+    return unpickled
 
 
 def describe(kernel: Kernel, arguments: Sequence[Any], target: Target | None = None) -> Call:

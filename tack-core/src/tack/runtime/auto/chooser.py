@@ -40,7 +40,7 @@ class Chooser:
     def __init__(self, name: str) -> None:
         self._name = name
         self._automatic: Automatic | None = None
-        #: A call of at most this many operations ends on the host before a GPU could have started it.
+        #: A call of at most this many operations ends on the host before a GPU could have started it, if one could.
         self._few_operations = -1.0
         #: The operations of a call that the host has just won, the seconds to beat, and how many repeats are left.
         self._won_operations, self._seconds_to_beat, self._repeats = -1.0, 0.0, 0
@@ -69,7 +69,7 @@ class Chooser:
         seconds = perf_counter() - start
         if operations > self._few_operations:
             self._repeats = self._repeats - 1 if seconds < self._seconds_to_beat else 0
-        elif seconds > LEAST_STAGED_SECONDS:
+        elif seconds > LEAST_STAGED_SECONDS and self._few_operations < math.inf:
             self._repeats = 0
             self._few_operations = operations * LEAST_STAGED_SECONDS / seconds - 1
         return result
@@ -182,14 +182,20 @@ class Chooser:
         history.add(False, seconds, forecast.modelled_host)
         self._host_ratio = history.host.lesson(forecast.modelled_host)
         if not (automatic.overrides.verbose or automatic.overrides.force_gpu):
-            self._note_plain(work.operations, seconds, forecast.gpu)
+            self._note_plain(automatic, work.operations, seconds, forecast.gpu)
         return result
 
-    def _note_plain(self, operations: float, seconds: float, gpu: Outlook) -> None:
-        if seconds <= LEAST_STAGED_SECONDS:
+    def _note_plain(self, automatic: Automatic, operations: float, seconds: float, outlook: Outlook) -> None:
+        """Let later calls skip the weighing, as far as this one shows that they may."""
+        gpu = automatic.gpu
+        # A GPU that has not been started gets no benefit of the doubt.
+        to_beat = outlook.hoped if gpu in loads.devices else outlook.expected
+        if self._refusal or not (gpu or automatic.may_find_gpu):
+            self._few_operations = math.inf
+        elif seconds <= LEAST_STAGED_SECONDS:
             self._few_operations = max(self._few_operations, operations * LEAST_STAGED_SECONDS / seconds)
-        elif seconds < gpu.hoped:
-            self._won_operations, self._seconds_to_beat, self._repeats = operations, gpu.hoped, _REPEATS
+        elif seconds < to_beat:
+            self._won_operations, self._seconds_to_beat, self._repeats = operations, to_beat, _REPEATS
 
     def _log(self, automatic: Automatic, device: Device, reason: str, work: Work, forecast: _Forecast) -> None:
         if automatic.overrides.verbose:

@@ -41,7 +41,7 @@ class Work(NamedTuple):
 def computing_seconds(work: Work, device: Figures) -> float:
     """Estimate the launches of a call whose data is on the device."""
     streamed = min((work.bytes_in + work.bytes_out) * work.launches, work.operations * _BYTES_PER_OPERATION)
-    return work.launches * device.launch_seconds + max(
+    return max(work.launches, 1) * device.launch_seconds + max(
         work.operations / device.operations_per_second,
         work.span / device.thread_operations_per_second,
         streamed / device.memory_bytes_per_second,

@@ -16,7 +16,7 @@ from tack.runtime.auto.chooser import Chooser
 from tack.runtime.auto.costs import Work
 from tack.runtime.reading import python_type
 from tack.runtime.settings import Counters
-from tack.runtime.variant import Variant
+from tack.runtime.variant import Variant, loads
 from tack.runtime.view import HostView
 
 _NO_WORK = (0.0, 0.0, 1.0, 0.0)
@@ -25,8 +25,9 @@ _NO_WORK = (0.0, 0.0, 1.0, 0.0)
 class Steering:
     """Runs the calls that one of the host's variants fits, on the host or on the GPU.
 
-    `variant_on` describes a call for a device and gives its variant, and `is_loaded_on` tells whether it has one yet.
-    Here `leaves` are the variant's needed ones, as its fast call takes them: NumPy arrays and numbers.
+    `variant_on` describes a call for a device and gives its variant, and `is_built_for` tells whether that is loaded,
+    or, if asked, on disk. Here `leaves` are the variant's needed ones as its fast call takes them: NumPy arrays and
+    numbers.
     """
 
     def __init__(
@@ -34,12 +35,13 @@ class Steering:
         variant: Variant,
         counters: Counters,
         variant_on: Callable[[Device, Sequence[Any]], tuple[Variant, Call]],
-        is_loaded_on: Callable[[Device, Sequence[Any]], bool],
+        is_built_for: Callable[[Device, Sequence[Any], bool], bool],
     ) -> None:
         self._variant = variant
         self._counters = counters
         self._variant_on = variant_on
-        self._is_loaded_on = is_loaded_on
+        self._is_built_for = is_built_for
+        self._has_looked_on_disk = False
         self._chooser = Chooser(variant.manifest.main.kernel)
         work = variant.manifest.work
         assert work is not None, "the host's target has no grid"
@@ -108,7 +110,13 @@ class Steering:
         def run(device: Device) -> Any:
             return on_host() if device is self._variant.device else staging.run(*self._prepare(device, arguments))
 
-        return self._chooser.run(automatic, work, run, lambda gpu: self._is_loaded_on(gpu, arguments))
+        return self._chooser.run(automatic, work, run, lambda gpu: self._is_ready(gpu, arguments))
+
+    def _is_ready(self, gpu: Device, arguments: Sequence[Any]) -> bool:
+        # Looking takes a millisecond, and an entry saves little while the GPU has yet to start.
+        looks_on_disk = gpu in loads.devices and not self._has_looked_on_disk
+        self._has_looked_on_disk |= looks_on_disk
+        return self._is_built_for(gpu, arguments, looks_on_disk)
 
     def _prepare(self, gpu: Device, arguments: Sequence[Any]) -> tuple[Variant, Call]:
         try:
