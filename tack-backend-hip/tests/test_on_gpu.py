@@ -122,8 +122,9 @@ def test_an_owner_is_let_go_only_after_queued_work(hip, rounds):
 
 def test_a_pageable_address_is_refused_and_leaves_no_error_for_other_libraries(hip):
     on_host = np.zeros(4, np.float32)
-    with pytest.raises(ValueError, match="not an address of memory that hip:0 can use"):
-        tack.array_from_ptr(on_host.ctypes.data, 4, tack.f32, device="hip")
+    for index in range(tack.device_count("hip")):
+        with pytest.raises(ValueError, match=f"not an address of memory that hip:{index} can use"):
+            tack.array_from_ptr(on_host.ctypes.data, 4, tack.f32, device=f"hip:{index}")
     assert hip.hipGetLastError() == (hip.hipError_t.hipSuccess,)
 
 

@@ -31,6 +31,7 @@ def passes(*tests, devices="hip", **environment):
         "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, TACK_TEST_DEVICES=devices, **environment
     )
     assert status == 0 and " passed" in output, output[-8000:]
+    print(output.splitlines()[-1])
 
 
 def shard(sample):

@@ -52,6 +52,7 @@ Error hipEventRecord(Event* event, Stream* stream) {
     CALL;
     RESOLVE(stream);
     REQUIRE(is_live(event) && event->gpu == stream->gpu, INVALID_HANDLE);
+    if (!event->mark.is_passed()) stand_in_fail("an event was recorded again before its stream had passed it");
     return event->mark = {stream, stream->latest()}, SUCCESS;
 }
 Error hipEventSynchronize(Event* event) { CALL; REQUIRE(is_live(event), INVALID_HANDLE); return event->mark.wait(), SUCCESS; }
@@ -89,6 +90,8 @@ Error hipPointerGetAttributes(PointerAttributes* attributes, const char* address
     CALL;
     for (int index = 0; index < gpus.size(); ++index)
         if (gpus[index]->memory.holds(address, 1)) return *attributes = {DEVICE, index, address}, SUCCESS;
+    // AMD documents an error for an unknown address, and also has a memory type for one. Each kind of GPU shows one way.
+    if (!locked_pages.holds(address, 1) && gpu->is_radeon()) return *attributes = {UNREGISTERED}, SUCCESS;
     REQUIRE(locked_pages.holds(address, 1), INVALID_VALUE);
     return *attributes = {HOST, current, address, address}, SUCCESS;
 }

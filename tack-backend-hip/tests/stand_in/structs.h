@@ -8,7 +8,7 @@ enum Error {
     INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600, LAUNCH_FAILURE = 719, NOT_SUPPORTED = 801,
 };
 enum CopyKind { DEVICE_TO_DEVICE = 3, INFERRED = 4 };
-enum MemoryType { HOST = 1, DEVICE = 2 };
+enum MemoryType { UNREGISTERED, HOST, DEVICE };
 
 struct Properties {
     char name[256], skipped_0[32];
