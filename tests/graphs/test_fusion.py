@@ -1,6 +1,7 @@
 """How many kernels a graph makes, what it allocates, and when it compiles."""
 
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -22,6 +23,12 @@ def layer_norm(x):
 def stencil(u):
     out = np.zeros_like(u)
     out[1:-1, 1:-1] = (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) / u.shape[0]
+    return out
+
+
+def relaxed(u):
+    out = u.copy()
+    out[1:-1] += u[2:] - out[:-2]
     return out
 
 
@@ -58,6 +65,7 @@ KINDS = [
     (lambda x: inner(cube(x) + leaky(x)) * 2, ["row reduction"]),
     (lambda x: np.tanh(x[:9] @ x.T + 1), ["matrix product"]),
     (stencil, ["map"] * 3),
+    (relaxed, ["map"] * 2),
     (updated, ["map"]),
 ]
 
@@ -95,6 +103,14 @@ def test_a_call_allocates_little_but_its_result(function, agrees, random):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert x.nbytes <= peak < 1.05 * x.nbytes
+
+
+def test_a_graph_keeps_no_argument_alive():
+    graph, x = tack.graph(softmax), np.ones(3)
+    graph.plan(x)
+    reference = weakref.ref(x)
+    del x
+    assert reference() is None
 
 
 def test_a_plan_prints_and_runs_nothing():

@@ -131,7 +131,7 @@ def test_functions(subject, agrees, random):
     agrees(FUNCTIONS[subject], random(4, 6), random(6), tolerance=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(3, 700), (700, 3), (50, 45), (2, 4100)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 700), (700, 3), (50, 45), (2, 8200)], ids=str)
 def test_reductions_of_rows_and_columns_on_each_device(shape, device, agrees, random):
     def reductions(x):
         return [((x - x.mean(axis, keepdims=True)).max(axis), (x > 9).any(axis)) for axis in (0, 1)]
@@ -143,6 +143,13 @@ def test_reductions_of_rows_and_columns_on_each_device(shape, device, agrees, ra
 
 def test_reductions_over_several_axes(agrees, random):
     agrees(lambda x: [x.sum(axes) for axes in ((0, 2), (0, 1), 1)], random(9, 50, 14)[:, :-1, :-1], tolerance=1e-12)
+
+
+def test_a_few_long_rows_on_each_device(device, agrees, random):
+    def batch_norm(x):
+        return (x - x.mean((0, 2), keepdims=True)) / x.std((0, 2), keepdims=True), x.reshape(2, -1).max(1)
+
+    agrees(batch_norm, random(6, 2, 1400, dtype="f"), tolerance=1e-5)
 
 
 def test_long_sums_of_f32_are_as_accurate_as_numpys(agrees):

@@ -123,6 +123,8 @@ class Program:
             return
         if kind is MASKED_UPDATES and not (values[operands["b"]].ndim and values[operands["b"]].size):
             return  # NumPy lets such a mask select from an array of any shape.
+        if "{c}[" in template and values[operands["c"]].shape != values[operands["a"]].shape:
+            return  # A graph does not broadcast what masks select.
         self.lines.append(line)
         if name:
             # A view of what is inexact is inexact, and what is exact is only ever given exact values.

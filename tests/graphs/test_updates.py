@@ -64,7 +64,7 @@ def borders(a, b):
     results = [a.copy(), np.ones_like(a), np.zeros((6, 6)), a.T.copy("K")]
     results[0][1:-1, 1:-1] = b[2:, :-2]
     results[1][2:, 1:-3] = b[2:, :2]
-    results[2][1:] += b[1:]
+    results[2][1:] += b[1:] + results[0][:-1]
     results[3][:, 1:] = 0
     return results
 

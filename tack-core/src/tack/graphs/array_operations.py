@@ -13,7 +13,7 @@ from tack.graphs.decorator import Graph
 from tack.graphs.tracing.inputs import overlap_in_part
 from tack.runtime.array import Array, grouped
 from tack.runtime.constructors import array
-from tack.runtime.interop import adapter_of, view_of_array
+from tack.runtime.interop import adapter_of
 from tack.runtime.settings import Counters
 
 _counters = Counters()
@@ -45,21 +45,21 @@ def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
     if function in _IN_PLACE:
         target, other = operands
         adapter = adapter_of(other)
-        if adapter and overlap_in_part(view_of_array(target), adapter(other)):
+        if adapter and overlap_in_part(target._view, adapter(other)):
             operands = target, array(other, device=target.device)
-    if any(type(each) is Array and view_of_array(each).element_shape for each in operands):
+    if any(type(each) is Array and each._view.element_shape for each in operands):
         return _per_component(function, operands, options)
     return _graph_of(function)(*operands, **options)
 
 
 def _per_component(function: Callable[..., Any], operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Operate on the components of vectors or matrices, whose own axes are never reduced."""
-    shape, *others = {view_of_array(each).element_shape for each in operands if type(each) is Array}
+    shape, *others = {each._view.element_shape for each in operands if type(each) is Array}
     if others or function in (operator.matmul, operator.imatmul) or options.get("out") is not None:
         raise TypeError("arrays of vectors or matrices combine per component, with their like or with numbers")
     if options:
         rank, axis = operands[0].ndim, options["axis"]
         options["axis"] = tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
-    components = [Array(view_of_array(each).grouped(())) if type(each) is Array else each for each in operands]
+    components = [Array(each._view.grouped(())) if type(each) is Array else each for each in operands]
     result = _graph_of(function)(*components, **options)
-    return operands[0] if function in _IN_PLACE else grouped(view_of_array(result), shape)
+    return operands[0] if function in _IN_PLACE else grouped(result._view, shape)

@@ -85,11 +85,10 @@ class Graph:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         found: Any = sys.modules.get(self.__module__) if self.__module__ != "__main__" else None
-        if (
-            functools.reduce(lambda holder, name: getattr(holder, name, None), self.__qualname__.split("."), found)
-            is self
-        ):
-            return self.__qualname__
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return str(self.__qualname__)
         import cloudpickle  # type: ignore[import-untyped]
 
         return _unpickle, (cloudpickle.dumps(self.py_func),)

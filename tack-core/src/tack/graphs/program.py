@@ -58,7 +58,8 @@ class Program:
         else:
             self._compute = self._script.function(self._leaves, [*self._script.lines, f"return {tuple_source(kept)}"])
             self._finish = self._script.function([*self._leaves, *kept], [ending])
-            self._read, self._written = traffic(launches, recording)
+            self._read, written = traffic(launches, recording)
+            self._copied_back = set() if device.uses_host_memory else written & recording.on_host
             self.run = self._run_with_copies
 
     def _home(self, block: Block) -> Block:
@@ -128,9 +129,10 @@ class Program:
         with on_behalf_of(self._name):
             if recording.device is None:
                 results = [_fetched(view) for view in results]
-            for place, block in enumerate(self._inputs):
-                if block in recording.on_host and block in self._written and not device.uses_host_memory:
-                    _fetch_into(leaves[place], placed[place])
+            # Packing may run out of memory, so it all comes first.
+            changed = [place for place, block in enumerate(self._inputs) if block in self._copied_back]
+            for place, view in [(place, _packed(placed[place])) for place in changed]:
+                download(view, leaves[place])
         return self._finish(*(placed if recording.device else leaves), *results)
 
     def relocated(self, error: CompileError) -> CompileError:
@@ -180,8 +182,5 @@ def _fetched(view: View) -> NDArray[Any]:
     return array
 
 
-def _fetch_into(array: NDArray[Any], view: View) -> None:
-    if view.layout.span == view.layout.nbytes and HostView(array).regular:
-        download(view, array)
-    else:
-        array[...] = operations.to_numpy(view)
+def _packed(view: View) -> View:
+    return view if view.layout.span == view.layout.nbytes else operations.duplicate(view)

@@ -11,7 +11,7 @@ from tack.graphs.fusion import fuse
 from tack.graphs.plan import Plan, blocks_of, planned
 from tack.graphs.program import Program, traffic
 from tack.graphs.tracing.recording import Recording
-from tack.graphs.writing import write_kernel
+from tack.graphs.writing import write_kernels
 from tack.graphs.writing.writer import Launch
 from tack.ir import CompileError
 from tack.plugin import Device
@@ -55,7 +55,7 @@ class Variant:
     def _launches(self, device: Device) -> list[Launch]:
         # The suffix keeps the name from being a keyword, or one that the kernel's text uses.
         name = re.sub(r"\W|^(?=\d)", "_", self._name.strip("<>"), flags=re.ASCII) + "_fused"
-        return [write_kernel(group, self._homes, name, device.target.grid) for group in self._groups]
+        return write_kernels(self._groups, self._homes, name, device.target.grid)
 
     def _run_automatically(self, automatic: Device, *leaves: Any) -> Any:
         def run(device: Device) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from tack.graphs.fusion.values import Statement, Value, in_order
@@ -25,21 +25,21 @@ class Group:
         self.reduced: Shape = ()
         self.is_product = _is_product(first)
         self.stores: dict[Access, Value] = {}
+        #: What the stores need, each after its operands, and the loads among that. `keep_stores` sets these.
+        self.values: list[Value] = []
+        self.loads: list[Access] = []
         self.sites: list[Site] = []
         self.epoch = first.epoch
         self._loads: set[Access] = set()
         self._values: dict[tuple[Any, ...], Value] = {}
         self.add(first, in_order([first.value]))
 
-    @property
-    def values(self) -> list[Value]:
-        """All that the stores need, each after its operands."""
-        return in_order(self.stores.values())
-
-    @property
-    def loads(self) -> list[Access]:
-        """All that the stores need from memory."""
-        return [value.detail for value in self.values if value.op == "load"]
+    def keep_stores(self, is_wanted: Callable[[Block], bool]) -> None:
+        """Close the group to further statements, and settle what it stores, and so what it computes and loads."""
+        self.stores = {access: value for access, value in self.stores.items() if is_wanted(access.block)}
+        self.values = in_order(self.stores.values())
+        self.loads = [value.detail for value in self.values if value.op == "load"]
+        self._loads, self._values = set(), {}
 
     def conflicts(self, target: Block, read: set[Block]) -> bool:
         """Tell whether a statement must come after this group."""

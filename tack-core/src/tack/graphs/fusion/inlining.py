@@ -158,7 +158,7 @@ class _Builder:
         return values[0] if node.op == "copy" else Value(node.op, node.target.block.dtype, values, node.detail)
 
     def _value(self, operand: Access | Constant) -> Value:
-        if type(operand) is Constant:
+        if isinstance(operand, Constant):
             value = Value("constant", operand.dtype, (), operand)
         elif node := self._inlined.get(operand.block):
             value = self._applied(node, [_through(operand, each) for each in node.operands])
@@ -190,7 +190,7 @@ class _Builder:
 
 def _through(use: Access, operand: Access | Constant) -> Access | Constant:
     """Return what a use of an inlined map takes from one of its operands."""
-    if type(operand) is Constant:
+    if isinstance(operand, Constant):
         return operand
     pattern = compose(use.pattern, use.block.pattern, operand.pattern)
     assert pattern is not None

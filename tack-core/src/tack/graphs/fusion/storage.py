@@ -14,7 +14,7 @@ def drop_dead_stores(groups: Sequence[Group], returned: Set[Block]) -> list[Grou
     """Remove the stores that no later group reads, and return the groups that still store anything."""
     live = set(returned)
     for group in reversed(groups):
-        group.stores = {to: value for to, value in group.stores.items() if to.block.role == "input" or to.block in live}
+        group.keep_stores(lambda block: block.role == "input" or block in live)
         live.update(access.block for access in group.loads)
     return [group for group in groups if group.stores]
 
@@ -24,24 +24,19 @@ def share_memory(groups: Sequence[Group], returned: Set[Block]) -> dict[Block, B
 
     A group may store in the very elements that it is the last to read, so a result often takes a temporary's place.
     """
-    all_loads = [group.loads for group in groups]
-    last = {
-        access.block: group
-        for group, loads in zip(groups, all_loads, strict=True)
-        for access in (*loads, *group.stores)
-    }
+    last = {access.block: group for group in groups for access in (*group.loads, *group.stores)}
     homes: dict[Block, Block] = {}
     free: defaultdict[tuple[str, Pattern], list[Block]] = defaultdict(list)
-    for group, loads in zip(groups, all_loads, strict=True):
-        homes.update((block, block) for block, _ in loads if block not in homes)
-        used = dict.fromkeys(access.block for access in (*loads, *group.stores))
+    for group in groups:
+        homes.update((block, block) for block, _ in group.loads if block not in homes)
+        used = dict.fromkeys(access.block for access in (*group.loads, *group.stores))
         dying = [
             block for block in used if last[block] is group and block.role == "temporary" and block not in returned
         ]
         for access in group.stores:
             if access.block.role == "temporary" and access.block not in homes:
                 spare = free[_kind(access.block)]
-                if donor := next((block for block in dying if _can_yield(block, access, loads, group)), None):
+                if donor := next((block for block in dying if _can_yield(block, access, group)), None):
                     dying.remove(donor)
                     spare.append(homes[donor])
                 homes[access.block] = spare.pop() if spare else access.block
@@ -54,9 +49,9 @@ def _kind(block: Block) -> tuple[str, Pattern]:
     return block.dtype.name, block.pattern
 
 
-def _can_yield(block: Block, store: Access, loads: Sequence[Access], group: Group) -> bool:
+def _can_yield(block: Block, store: Access, group: Group) -> bool:
     """Tell whether each element of a block is read only at the index at which a store would overwrite it."""
-    reads_alike = all(pattern == store.pattern for read, pattern in loads if read is block)
+    reads_alike = all(pattern == store.pattern for read, pattern in group.loads if read is block)
     is_only_store = all(other == store for other in group.stores if other.block in (block, store.block))
     # A kernel keeps a single number in a register only if it does not write that array.
     return block.pattern.size > 1 and _kind(block) == _kind(store.block) and reads_alike and is_only_store

@@ -72,7 +72,7 @@ def supported(dtype: Any) -> DType:
 
 @dataclass(eq=False, slots=True)
 class Memory:
-    """What an array shares with its views. Once all of a temporary is overwritten, it moves to a new block."""
+    """What an array shares with its views. A temporary moves to a new block when its old value is best kept apart."""
 
     block: Block
 

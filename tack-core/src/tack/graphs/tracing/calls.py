@@ -55,7 +55,9 @@ def call_on_elements(function: Any, *operands: Any) -> Any:
     values = list(map(as_value, operands))
     arrays = [value for value in values if type(value) is Traced]
     typed = [value if type(value) is Traced else converted(value, common_type(*arrays, value)) for value in values]
-    returns, dtypes = _result_types(function, [each.element if type(each) is Traced else each.dtype for each in typed])
+    returns, dtypes = _result_types(
+        function, [each.element if isinstance(each, Traced) else each.dtype for each in typed]
+    )
     if isinstance(returns, int):
         return compute("call", typed, dtypes[0], (function, None))
     if not isinstance(returns, tuple) or not all(isinstance(item, int) for item in returns):

@@ -100,11 +100,30 @@ def _as_array(a: Any, dtype: Any = None, order: str | None = None, *, copy: bool
 implements(np.ascontiguousarray)(lambda a, dtype=None: np.atleast_1d(_as_array(a, dtype, "C")))
 
 
+implements(np.eye)(lambda *args, **kwargs: copied(as_array(np.eye(*args, **kwargs))))
+implements(np.identity)(lambda *args, **kwargs: copied(as_array(np.identity(*args, **kwargs))))
+
+#: These always give a traced array, since it may be written. Those that convert do so only for traced data.
+_MAKERS = (
+    np.empty,
+    np.zeros,
+    np.ones,
+    np.full,
+    np.empty_like,
+    np.zeros_like,
+    np.ones_like,
+    np.full_like,
+    np.eye,
+    np.identity,
+)
+_CONVERTERS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+
+
 def substitute_for(function: object) -> Callable[..., Any] | None:
     """Return what a graph calls in place of a NumPy function that no protocol covers, or None for any other."""
-    if any(function is each for each in (np.empty, np.zeros, np.ones, np.full)):
+    if any(function is each for each in _MAKERS):
         return functools.partial(dispatch, function)
-    if not any(function is each for each in (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)):
+    if not any(function is each for each in _CONVERTERS):
         return None
 
     def convert(data: Any, *args: Any, **kwargs: Any) -> Any:
@@ -143,7 +162,7 @@ def _stack_rows(tup: Any) -> Traced:
 
 @implements(np.hstack)
 def _stack_sideways(tup: Any) -> Traced:
-    parts = [np.atleast_1d(as_array(part)) for part in tup]
+    parts: list[Any] = [np.atleast_1d(as_array(part)) for part in tup]
     return _concatenate(parts, min(parts[0].ndim - 1, 1))
 
 
@@ -223,12 +242,12 @@ def _tile(A: Traced, reps: Any) -> Any:
 
 @implements(np.tril)
 def _lower_triangle(m: Traced, k: int = 0) -> Any:
-    return np.where(np.tri(*m.shape[-2:], k=k, dtype=bool), m, m.dtype.type(0))
+    return np.where(np.tri(m.shape[-min(m.ndim, 2)], m.shape[-1], k=k, dtype=bool), m, m.dtype.type(0))
 
 
 @implements(np.triu)
 def _upper_triangle(m: Traced, k: int = 0) -> Any:
-    return np.where(np.tri(*m.shape[-2:], k=k - 1, dtype=bool), m.dtype.type(0), m)
+    return np.where(np.tri(m.shape[-min(m.ndim, 2)], m.shape[-1], k=k - 1, dtype=bool), m.dtype.type(0), m)
 
 
 @implements(np.diag)

@@ -53,7 +53,7 @@ def call_ufunc(
         values = [_comparable(*values), _comparable(*values[::-1])]
     *types, result_type = _loop(ufunc, tuple(map(type_of, values)), dtype and np.dtype(dtype), casting)
     if ufunc is np.power:
-        result = _power(*values, result_type)
+        result = _power(values[0], values[1], result_type)
     else:
         result = compute(ufunc.__name__, list(map(converted, values, types)), result_type)
     if where is not True:
@@ -87,7 +87,7 @@ def _comparable(value: Value, other: Value) -> Value:
 
 def _power(base: Value, exponent: Value, dtype: DType) -> Traced:
     raised, by = converted(base, dtype), converted(pinned(exponent), dtype)
-    if type(by) is Constant:
+    if isinstance(by, Constant):
         if dtype.is_signed and by.value < 0:
             raise ValueError(_NEGATIVE_POWER)
         if by.value in _EASY_EXPONENTS:
@@ -160,7 +160,7 @@ def _round(a: Traced, decimals: int = 0, out: Any = None) -> Traced:
         return deliver(+a, out)
     there, back = (np.multiply, np.divide) if decimals >= 0 else (np.divide, np.multiply)
     scale = 10.0 ** abs(decimals)
-    result = back(np.rint(there(a, scale)), scale) if decimals else np.rint(a)
+    result: Any = back(np.rint(there(a, scale)), scale) if decimals else np.rint(a)
     return deliver(result.astype(a.dtype), out)
 
 
@@ -178,7 +178,7 @@ def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: boo
 
 
 @implements(np.nan_to_num)
-def _nan_to_num(x: Traced, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Traced:
+def _nan_to_num(x: Traced, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     result = x.copy("K")
     if x.element.is_float:
         limits = np.finfo(x.dtype)

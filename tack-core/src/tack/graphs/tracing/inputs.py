@@ -12,7 +12,7 @@ from tack.graphs.patterns import pattern_of
 from tack.graphs.tracing.arrays import Memory, Traced
 from tack.graphs.tracing.trace import Trace
 from tack.plugin import Device
-from tack.runtime.interop import Adapter, is_a
+from tack.runtime.interop import Adapter, is_a, share, view_of_array
 from tack.runtime.layout import share_elements
 from tack.runtime.view import AnyView, HostView, View
 
@@ -31,6 +31,8 @@ class Input(NamedTuple):
     name: str
     traced: Traced
     view: AnyView
+    #: Whether it is a `tack.Array`.
+    is_own: bool
 
 
 class Inputs:
@@ -76,8 +78,9 @@ class Inputs:
                 guards.require(guards.call(_is_same_view, earlier.name, name))
                 return earlier.traced
         block = Block(view.layout.dtype, pattern_of(0, view.layout.shape, view.layout.steps), "input")
-        self.found.append(Input(label, original, name, Traced(Memory(block), block.pattern, False, is_writable), view))
-        return self.found[-1].traced
+        traced = Traced(Memory(block), block.pattern, is_writable=is_writable)
+        self.found.append(Input(label, original, name, traced, view, adapter is view_of_array))
+        return traced
 
     def _part_of_base(self, view: HostView, name: str, label: str) -> Traced:
         guards, start = self._guards, _start_in_base(view.host)
@@ -95,6 +98,12 @@ class Inputs:
         layout = f"{name}.layout.shape == {view.layout.shape} and {name}.layout.strides == {view.layout.strides}"
         element = f"{name}.layout.dtype is {constant(view.layout.dtype)} and not {name}.element_shape"
         return f"{name}.device is {constant(view.device)} and {layout} and {element}"
+
+    def keep_alive(self, block: Block) -> None:
+        """If a block is another library's device array, take it in a form that a returned view can keep alive."""
+        for place, each in enumerate(self.found):
+            if each.traced.memory.block is block and each.view.device and each.view.peer and not each.is_own:
+                self.found[place] = each._replace(name=self._guards.read(self._guards.call(share, each.original)))
 
     def guard_writes(self) -> None:
         """Require that each array that the trace has written be writable, and share no element with another."""

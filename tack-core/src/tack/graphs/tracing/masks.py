@@ -34,7 +34,7 @@ class Mask:
 
 def _identity(operand: Access | Constant, depth: int) -> Hashable:
     """Return what is equal for two operands only if their values are."""
-    if type(operand) is Constant:
+    if isinstance(operand, Constant):
         return operand.leaf or (operand.dtype.name, operand.value.tobytes())
     trace = current_trace()
     position = trace.written.get(operand.block, -1)

@@ -30,7 +30,13 @@ _CONVERSIONS: dict[str, Callable[..., Any]] = {
     "format": format,
     "array": np.array,
 }
-_ROUNDINGS = {"round": round, "floor": math.floor, "ceil": math.ceil, "trunc": math.trunc, "bool": bool}
+_ROUNDINGS: dict[str, Callable[..., Any]] = {
+    "round": round,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "bool": bool,
+}
 
 
 def may_vary(value: object) -> bool:
@@ -120,8 +126,9 @@ for _name in (*_ARITHMETIC, *_OTHER_OPERATORS):
     _define(_name, getattr(operator, f"__{_name}__"))
 for _name in _ARITHMETIC:
     _define(_name, getattr(operator, f"__{_name}__"), is_reflected=True)
-for _name, _function in (*_ROUNDINGS.items(), ("divmod", divmod)):
+for _name, _function in _ROUNDINGS.items():
     _define(_name, _function)
+_define("divmod", divmod)
 _define("divmod", divmod, is_reflected=True)
 for _name, _function in _CONVERSIONS.items():
     _define_conversion(_name, _function)

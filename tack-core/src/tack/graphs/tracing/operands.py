@@ -115,7 +115,7 @@ def compute(op: str, operands: Sequence[Traced | Constant], dtype: DType, detail
 
 
 def _read(operand: Traced | Constant, shape: Shape) -> Access | Constant:
-    return operand if type(operand) is Constant else operand.access(shape)
+    return operand.access(shape) if isinstance(operand, Traced) else operand
 
 
 def store(target: Traced, value: Value) -> None:
@@ -129,10 +129,23 @@ def store(target: Traced, value: Value) -> None:
     if type(source) is Traced and source.ndim > target.ndim and set(source.shape[: source.ndim - target.ndim]) == {1}:
         source = source.viewed(source.pattern.along(range(source.ndim - target.ndim, source.ndim)))
     read = _read(source, target.shape)
-    if read != target.access():
-        if block.role == "temporary" and target.size == block.pattern.size:
-            target.memory.block = Block(block.dtype, block.pattern)
-        current_trace().add(Node("copy", target.access(), (read,)))
+    if read == target.access():
+        return
+    if block.role == "temporary" and (target.size == block.pattern.size or _is_plain_copy(block)):
+        # What has been read of the old block, the value included, can then be computed from wherever that came from.
+        target.memory.block = moved = Block(block.dtype, block.pattern)
+        if target.size < block.pattern.size:
+            current_trace().add(Node("copy", Access(moved, block.pattern), (Access(block, block.pattern),)))
+    current_trace().add(Node("copy", target.access(), (read,)))
+
+
+def _is_plain_copy(block: Block) -> bool:
+    """Tell whether a temporary still holds just what it was filled with: a number, or an input as it is now."""
+    trace = current_trace()
+    node = trace.nodes[trace.written[block]] if block in trace.written else None
+    if node is None or node.op != "copy" or node.target.pattern != block.pattern:
+        return False
+    return all(read.role == "input" and trace.written.get(read, -1) < trace.written[block] for read, _ in node.reads)
 
 
 def deliver(result: Traced, out: Any, casting: Any = "same_kind", broadcasts: bool = False) -> Traced:

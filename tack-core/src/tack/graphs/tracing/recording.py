@@ -73,6 +73,8 @@ def record(
             if not attempt.surroundings.has_varying_numbers:
                 raise
             history = {}  # Some code takes nothing but a real number. If the error has another cause, it comes again.
+        finally:
+            attempt.surroundings.forget()
 
 
 class _Attempt:
@@ -148,6 +150,7 @@ class _Attempt:
         for each in self.surroundings.inputs.found:
             if each.traced is array:
                 return Leaf(self._trace.guards.number(each.original))
+        self.surroundings.inputs.keep_alive(array.access().block)
         if array.access().block in self._trace.tables:
             array = array.copy()
         self._outputs.append(Output(array.access(), array.is_scalar, array.is_writable))

@@ -137,11 +137,11 @@ _selects(np.logical_and, bool, np.all)
 
 def _divided(total: Traced, array: Traced, axes: Shape, mask: Traced | None, keepdims: bool, fewer: Any = 0) -> Any:
     """Divide a sum by the number of its terms, less some."""
-    count = math.prod(array.shape[axis] for axis in axes) if mask is None else mask.sum(axes, keepdims=keepdims)
-    divisor = max(count - fewer, 0) if mask is None else np.maximum(count - fewer, 0)
-    return (
-        total / divisor.astype(total.dtype) if mask is not None and total.element.is_float else total / divisor
-    ).astype(total.dtype)
+    if mask is None:
+        divisor = max(math.prod(array.shape[axis] for axis in axes) - fewer, 0)
+    else:
+        divisor = np.maximum(mask.sum(axes, keepdims=keepdims) - fewer, 0).astype(np.result_type(total.dtype, 1.0))
+    return (total / divisor).astype(total.dtype)
 
 
 @implements(np.mean)

@@ -103,14 +103,18 @@ class StandIn:
 
     def __eq__(self, other: object) -> Any:
         real = _state(self)[0]
-        return real is real_of(other) if type(real).__eq__ is object.__eq__ else self.__eq__(other)
+        return real is real_of(other) if _is_inherited(real, "__eq__") else self.__eq__(other)
 
     def __hash__(self) -> int:
         real = _state(self)[0]
-        return hash(real) if type(real).__hash__ is object.__hash__ else self.__hash__()
+        return hash(real) if _is_inherited(real, "__hash__") else self.__hash__()
 
     def __repr__(self) -> str:
         return f"<stand-in for {_state(self)[0]!r}>"
+
+
+def _is_inherited(real: object, method: str) -> bool:
+    return getattr(type(real), method) is getattr(object, method)
 
 
 def _state(stand_in: StandIn) -> tuple[Any, Callable[[str], Any], dict[str, Any]]:

@@ -236,6 +236,11 @@ class Surroundings:
         name = self._guards.read(f"super({self._guards.constant(owner)}, {self._met[id(instance)][1]})")
         return self._stand_in(parent, name, "super()")
 
+    def forget(self) -> None:
+        """Let go of what was taken in. Stand-ins refer to each other, so the arrays would wait for the collector."""
+        self._met.clear()
+        self.inputs.found.clear()
+
     def require_unchanged(self) -> None:
         """Refuse a function that has assigned an outer variable, or changed an outer list or dict."""
         for label in self._changed():

@@ -4,16 +4,17 @@ Lengths, numbers and offsets are the kernel's arguments, so its text is the same
 
     windows  the arrays that the kernel takes, and its indices into them
     writer   its lines, names and parameters
-    maps, rows, teams, columns, products
+    maps, rows, teams, columns, chunks, products
              its loops, for each kind of group
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
 from tack.graphs.fusion.grouping import Group
-from tack.graphs.nodes import Block
+from tack.graphs.nodes import Access, Block, Constant
 from tack.graphs.writing.columns import write_columns
 from tack.graphs.writing.maps import write_map
 from tack.graphs.writing.products import write_product
@@ -23,8 +24,41 @@ from tack.graphs.writing.writer import Launch, Writer
 from tack.ir import Grid
 
 
-def write_kernel(group: Group, homes: Mapping[Block, Block], name: str, grid: Grid | None) -> Launch:
-    """Write a group for a device with a grid of threads, or for one without."""
+def write_kernels(groups: Iterable[Group], homes: Mapping[Block, Block], name: str, grid: Grid | None) -> list[Launch]:
+    """Write groups for a device with a grid of threads, or without. A loop's laps are mostly alike, and written once."""
+    written: dict[Hashable, tuple[Launch, list[object]]] = {}
+    launches = []
+    for group in groups:
+        form, parts = _form_of(group, homes)
+        if form not in written:
+            written[form] = _write(group, homes, name, grid), parts
+        model, its_parts = written[form]
+        own: dict[object, Any] = dict(zip(its_parts, parts, strict=True))
+        arguments = [
+            Access(own.get(each.block, each.block), each.pattern) if type(each) is Access else own.get(each, each)
+            for each in model.arguments
+        ]
+        launches.append(model._replace(arguments=tuple(arguments), group=group))
+    return launches
+
+
+def _form_of(group: Group, homes: Mapping[Block, Block]) -> tuple[Hashable, list[object]]:
+    """Return all that a group's launch depends on but for its blocks and constants, and those."""
+    parts: dict[object, int] = {}
+
+    def described(detail: Any) -> Hashable:
+        if type(detail) is not Access:
+            return parts.setdefault(detail, len(parts)) if type(detail) is Constant else detail
+        block = homes.get(detail.block, detail.block)
+        return parts.setdefault(block, len(parts)), block.role, block.pattern, detail.pattern
+
+    places = {value: place for place, value in enumerate(group.values)}
+    values = [(each.op, each.dtype.name, described(each.detail), *map(places.get, each.operands)) for each in places]
+    stores = [(described(access), places[value]) for access, value in group.stores.items()]
+    return (group.reduced, group.is_product, *values, *stores), list(parts)
+
+
+def _write(group: Group, homes: Mapping[Block, Block], name: str, grid: Grid | None) -> Launch:
     writer = Writer(group, homes, grid)
     if not writer.reduced or not writer.kept:
         write_map(writer)

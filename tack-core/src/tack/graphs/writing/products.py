@@ -2,6 +2,7 @@
 
 Every backend tiles the plain loop in registers. For a processor's caches, a large product first copies its second
 operand into panels a cache line wide, each of which then serves all the rows of the first, a few at a time.
+On a grid, that operand is copied only if neighbouring threads would not read neighbouring elements of it.
 """
 
 from __future__ import annotations
@@ -16,20 +17,38 @@ _LEAST_ROWS = 24
 
 
 def write_product(writer: Writer) -> None:
-    """Write the plain loop and, where it can be of use, the one in panels."""
+    """Write the loops that suit the device and the operands."""
     (product,) = writer.passes[0].reductions
     *_, row, column = [-1, *writer.kept]
     narrow, wide = sorted(product.operands, key=lambda operand: column in writer.axes[operand])
-    if (
-        writer.grid
-        or row < 0
-        or column in writer.axes[narrow]
-        or row in writer.axes[wide]
-        or not writer.is_per_element(wide)
-    ):
+    is_regular = row >= 0 and column not in writer.axes[narrow] and row not in writer.axes[wide]
+    if not (is_regular and writer.is_per_element(wide)) or (writer.grid and writer.runs_along(wide, column)):
         write_in_sequence(writer)
-        return
-    width = min(_PANEL_BYTES // product.dtype.itemsize, 32)
+    elif writer.grid:
+        _write_transposed(writer, wide)
+    else:
+        _write_both_ways(writer, wide, row, column)
+
+
+def _write_transposed(writer: Writer, wide: Value) -> None:
+    (step,), (*batch, _, column) = writer.passes, writer.kept
+    axes = [*(axis for axis in batch if axis in writer.axes[wide]), *writer.reduced, column]
+    array = writer.scratch("transposed", wide.dtype, tuple(writer.shape[axis] for axis in axes))
+    element = f"{array}[{', '.join(f'i{axis}' for axis in axes)}]"
+    with writer.parallel(*axes):
+        writer.compute([wide])
+        writer.line(f"{element} = {writer.names[wide]}")
+    with writer.parallel(*writer.kept):
+        totals = writer.start(step.reductions)
+        with writer.block(*(f"for i{axis} in range(n{axis})" for axis in writer.reduced)):
+            writer.names[wide] = writer.assign("v", element)
+            writer.walk(step, totals)
+        writer.names.update(totals)
+        writer.store(writer.row_stores)
+
+
+def _write_both_ways(writer: Writer, wide: Value, row: int, column: int) -> None:
+    width = min(_PANEL_BYTES // wide.dtype.itemsize, 32)
     is_large = writer.shape[row] >= _LEAST_ROWS and writer.shape[column] >= width
     with writer.block(f"if {writer.parameter('is_large', is_large)}"):
         _write_in_panels(writer, wide, width, -(-writer.shape[column] // width) if is_large else 0)

@@ -3,32 +3,40 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from tack.graphs import spellings
 from tack.graphs.fusion.values import Value
-from tack.graphs.writing.writer import Writer
+from tack.graphs.writing.chunks import chunk_bounds, write_in_chunks
+from tack.graphs.writing.writer import Pass, Writer
 from tack.ir import DType, Grid
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
-#: How many elements of its row a thread should have, and how many totals one thread combines.
-_ELEMENTS_PER_THREAD, _FAN_IN = 16, 16
+#: How many elements of its row a thread should have.
+_LEAST_ELEMENTS, _MOST_ELEMENTS = 4, 16
+#: How many threads read what memory moves at once, and how many totals one thread combines.
+_SECTOR_THREADS, _FAN_IN = 8, 16
 
 
 def write_teams(writer: Writer, grid: Grid) -> None:
     """Give each row a team of threads, whose size is a power of two that each launch chooses.
 
     A team that is a whole group has a loop of its own, with constant strides and the device's best way to combine.
+    A few long rows are cut into chunks, and each of those has a group.
     """
     writer.workgroup = size = 1 << (min(DEFAULT_WORKGROUP, grid.max_group_size).bit_length() - 1)
     rows, last = writer.size(writer.kept), writer.reduced[-1]
-    length = writer.shape[last]
-    wanted = max(-(-length // _ELEMENTS_PER_THREAD), min(length, grid.resident_threads // rows))
-    team = min(1 << (wanted - 1).bit_length(), size)
+    team = _team_size(writer.shape[last], rows, size, grid)
     arguments = {"rows": rows, "groups": -(-rows * team // size), "team_bits": team.bit_length() - 1}
     for name, argument in (arguments | {"teams": size // team}).items():
         writer.parameter(name, argument)
-    with writer.block("if teams == 1", f"for place in range(rows * {size})"):
+    # Softmax and its like would take half as long again to compile with a third form, and seldom have few rows.
+    can_cut = len(writer.passes) == 1 or len(writer.reduced) > 1
+    if can_cut:
+        height = _chunk_height(writer, size, grid)
+        with writer.block(f"if {writer.parameter('is_cut', height is not None)}"):
+            write_in_chunks(writer, height, functools.partial(_write_chunk_pass, writer))
+    with writer.block(f"{'elif' if can_cut else 'if'} teams == 1", f"for place in range(rows * {size})"):
         writer.line(f"row, member = place // {size}, tack.thread_id()")
         _write_row(writer, "row", [f"for i{last} in range(member, n{last}, {size})"], _group_total)
     with writer.block("else", f"for place in range(groups * {size})"):
@@ -40,12 +48,53 @@ def write_teams(writer: Writer, grid: Grid) -> None:
         _write_row(writer, "min(row, rows - 1)", walk, functools.partial(_team_total, {}))
 
 
-def _write_row(writer: Writer, row: str, walk: list[str], total_of: Callable[[Writer, Value, str], str]) -> None:
-    """Write a row's passes. `walk` is the loop along the last axis, and the lines that its body starts with."""
+def _team_size(length: int, rows: int, most: int, grid: Grid) -> int:
+    if length > most * _LEAST_ELEMENTS:
+        return most
+    to_coalesce, to_fill_device = (
+        min(length // _LEAST_ELEMENTS, _SECTOR_THREADS),
+        min(length, grid.resident_threads // rows),
+    )
+    wanted = max(-(-length // _MOST_ELEMENTS), to_coalesce, to_fill_device)
+    return min(1 << (wanted - 1).bit_length(), most)
+
+
+def _chunk_height(writer: Writer, size: int, grid: Grid) -> int | None:
+    """Return how long a chunk must be to fill the device, or None if whole rows do that or are too short to cut."""
+    length, extent = writer.size(writer.reduced), writer.shape[writer.reduced[0]]
+    chunks = min(grid.resident_threads // (size * writer.size(writer.kept)), length // (size * _MOST_ELEMENTS), extent)
+    return -(-extent // chunks) if chunks > 1 else None
+
+
+def _write_chunk_pass(writer: Writer, step: Pass, partials: Mapping[Value, str], recall: Callable[[], None]) -> None:
+    size, bounds = writer.workgroup, {axis: ("0", f"n{axis}") for axis in writer.reduced}
+    bounds[writer.reduced[0]] = chunk_bounds(writer.reduced[0])
+    last, (first, end) = bounds.popitem()
+    loops = [f"for i{axis} in range({start}, {stop})" for axis, (start, stop) in bounds.items()]
+    with writer.block(f"for place in range(rows * chunks * {size})"):
+        writer.line(f"row, chunk = divmod(place // {size}, chunks)")
+        _unravel(writer, "row")
+        recall()
+        writer.hoist(step.roots)
+        totals = writer.start(step.reductions)
+        with writer.block(*loops, f"for i{last} in range({first} + tack.thread_id(), {end}, {size})"):
+            writer.walk(step, totals)
+        for value, total in totals.items():
+            combined = _group_total(writer, value, total)
+            with writer.block("if tack.thread_id() == 0"):
+                writer.line(f"{partials[value]} = {combined}")
+
+
+def _unravel(writer: Writer, row: str) -> None:
     first, *others = writer.kept
     writer.line(f"i{first} = {row}")
     for axis in reversed(others):
         writer.line(f"i{first}, i{axis} = divmod(i{first}, n{axis})")
+
+
+def _write_row(writer: Writer, row: str, walk: list[str], total_of: Callable[[Writer, Value, str], str]) -> None:
+    """Write a row's passes. `walk` is the loop along the last axis, and the lines that its body starts with."""
+    _unravel(writer, row)
     # What belongs to the row is read before the first barrier, since one thread may overwrite it after the last.
     writer.compute([value for value in writer.values if value.op == "load" and not writer.is_per_element(value)])
     for step in writer.passes:

@@ -23,7 +23,7 @@ class Element(NamedTuple):
     """How a kernel reaches an access's element: in which of its arrays, and at which index."""
 
     window: Access
-    index: str
+    indices: str
 
 
 class _Axis(NamedTuple):

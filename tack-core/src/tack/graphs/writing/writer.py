@@ -116,6 +116,11 @@ class Writer:
         """Tell whether a value changes along the reduced axes."""
         return not self.axes[value].isdisjoint(self.reduced)
 
+    def runs_along(self, value: Value, axis: int) -> bool:
+        """Tell whether all that a value loads has its shortest stride on an axis."""
+        loaded = (self._accesses[each.detail].pattern.strides for each in in_order([value]) if each.op == "load")
+        return all(abs(strides[axis]) <= abs(other) for strides in loaded for other in strides if other)
+
     def is_loaded(self, store: Access) -> bool:
         """Tell whether the group reads the memory of one of its stores."""
         block = self._accesses[store].block
