@@ -148,8 +148,9 @@ def test_wide_updates_carry_or_are_refused():
 @pytest.mark.parametrize("options", [STRICT, NARROW], ids=["strict", "narrow"])
 def test_an_array_too_large_to_address_is_refused(options):
     huge = np.broadcast_to(np.float32(1), 2**30)
-    with interpreter(**options), pytest.raises(tack.UnsupportedError, match="'a' spans over 1073741823 elements"):
+    with interpreter(**options), pytest.raises(tack.UnsupportedError, match="'a' spans over 1073741823") as refusal:
         kernel_of("neg", 1)(np.empty(4, np.float32), huge)
+    assert refusal.value.capability == "i64"
 
 
 @tack.kernel

@@ -35,6 +35,7 @@ def require_small_arrays(main: Function, signature: Signature, target: Target) -
                     f"'{array.attrs['name']}' spans over {SMALL} elements, and {target} has no i64 to address them",
                     op.loc,
                     "pass it in parts, or use another device",
+                    i64.name,
                 )
 
 
