@@ -18,6 +18,9 @@ import numpy as np
 import tack
 from tack import tasks
 
+#: How long `orbit` computes on each element.
+STEPS = 40_000
+
 
 @tack.kernel
 def saxpy(x: Any, y: Any) -> None:
@@ -124,7 +127,7 @@ def time_pieces(device: str) -> None:
     plane = (2048 * scale, 2048 * scale)
     cases = (saxpy, (math.prod(plane),)), (stencil, plane), (periodic, plane), (square, (512 * scale,) * 2)
     for kernel, shape in cases:
-        whole, cut = _time_kernel(kernel, shape, device, steps=5 if kernel is square else 50)
+        whole, cut = _time_kernel(kernel, shape, device, steps=50 if kernel is square else 200)
         print(
             f"{kernel.__name__:18} whole {whole * 1e3:7.3f} ms   in 4 pieces {cut * 1e3:7.3f} ms   {cut / whole:4.2f}x"
         )
@@ -158,13 +161,13 @@ def time_workers(device: str) -> None:
         clients = {1: Client(one, set_as_default=False), 2: Client(two, set_as_default=False)}
 
         def on(workers: int) -> Callable[[], object]:
-            return lambda: tasks.run(tasks.spread(orbit, x, results[workers], 20_000, pieces=2), on=clients[workers])
+            return lambda: tasks.run(tasks.spread(orbit, x, results[workers], STEPS, pieces=2), on=clients[workers])
 
         times = best_times({workers: on(workers) for workers in clients}, rounds=4)
         for client in clients.values():
             client.close()
     expected = x[:4].astype(float)
-    orbit.py_func(expected.copy(), expected, 20_000)
+    orbit.py_func(expected.copy(), expected, STEPS)
     np.testing.assert_allclose(results[1][:4], expected, rtol=1e-5)
     np.testing.assert_array_equal(results[1], results[2])
     print(f"{'orbit':18} one worker {times[1]:5.2f} s   two workers {times[2]:5.2f} s   {times[1] / times[2]:4.2f}x")

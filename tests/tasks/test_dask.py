@@ -12,8 +12,6 @@ from tack import tasks
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
-pytestmark = pytest.mark.xdist_group("dask")
-
 SHAPE = (402, 500)
 ROW = SHAPE[1] * 8
 

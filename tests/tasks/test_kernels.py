@@ -175,6 +175,18 @@ def few_rows(u, v):
 
 
 @tack.kernel
+def column_sums(u, v):
+    for i, j in tack.ndindex(*u.shape):
+        v[0, j] += u[i, j]
+
+
+@tack.kernel
+def torus(u, v):
+    for i, j in tack.ndindex(*u.shape):
+        v[(i + 1) % len(u), j] = u[(i - 2) % len(u), (j + 1) % u.shape[1]] + u.flat[(i * 7 + 45) % u.size]
+
+
+@tack.kernel
 def row_views(u, v):
     for i in range(len(u)):
         v[i, 1:] = u[i].sum()
@@ -182,7 +194,7 @@ def row_views(u, v):
 
 LINES = [smooth, periodic, wrapped_by_branches, blur, guarded_scan, backwards, look_up, jitter, halves, pooled]
 LINES += [narrow_indices, with_edges, edge_in_loop, centered, odd_from_even, in_groups]
-PLANES = [heat, transpose, product, flat, unravelled, few_rows, row_views]
+PLANES = [heat, transpose, product, flat, unravelled, few_rows, column_sums, torus, row_views]
 
 
 def name_of(kernel):
@@ -394,6 +406,9 @@ class Spring:
     def __init__(self, stiffness):
         self.stiffness = stiffness
 
+    def __copy__(self):
+        return self
+
 
 @tack.device_class
 class Rope:
@@ -450,7 +465,19 @@ def test_functions_starred_arguments_and_shapes_of_untouched_arrays(checked):
     assert x.tolist() == [value * value + 32 for value in range(6)]
 
 
-def test_prints_happen_once(capsys):
+def test_a_texture_is_read_whole(checked, rng):
+    @tack.kernel
+    def ray(texture, out):
+        for i in range(len(out)):
+            out[i] = texture.sample(i / 9, 0.5, 0.25)
+
+    texture, (out, expected) = tack.texture3d(rng.random((4, 4, 4)), hardware=False), np.zeros((2, 10), np.float32)
+    ray(texture, expected)
+    tasks.run(tasks.spread(ray, texture, out, pieces=3), on=checked)
+    np.testing.assert_allclose(out, expected, rtol=1e-6)
+
+
+def test_prints_keep_their_order(capsys):
     @tack.kernel
     def talk(x):
         print("before", len(x))

@@ -1,8 +1,10 @@
 """Runs on local devices."""
 
+import gc
 import random
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -95,6 +97,16 @@ def test_arrays_stream_through_a_unit_that_cannot_hold_them(plate):
     assert {(buffer.unit, buffer.resident) for buffer in tasks.plan(graph, machine).buffers} == {(0, False), (1, True)}
     tasks.run(graph, on=machine)
     np.testing.assert_array_equal(u, relaxed(plate, 2))
+
+
+def test_arrays_outgrow_a_device_that_tells_its_memory(checked, traffic, plate, monkeypatch):
+    monkeypatch.setattr(checked[0], "memory_bytes", 500)
+    u = plate.copy()
+    tasks.run(relaxation(u, plate.copy(), 2), on=checked[0])
+    np.testing.assert_array_equal(u, relaxed(plate, 2))
+    assert 2 * max(traffic["allocate"]) < 500 < u.nbytes
+    with pytest.raises(tasks.PlanError, match="cut the work into more pieces"):
+        tasks.run(relaxation(u, plate.copy(), 2, pieces=2), on=checked[0])
 
 
 def test_pins_take_numbers_names_and_devices(checked, plate):
@@ -217,6 +229,34 @@ def test_progress(plate, capsys, monkeypatch):
     assert not capsys.readouterr().err
     tasks.run(graph)
     assert "5/5" in capsys.readouterr().err
+
+
+def test_a_run_keeps_no_array_alive(plate):
+    u = plate.copy()
+    alive = weakref.ref(u)
+    gc.disable()
+    try:
+        tasks.run(tasks.chain(relaxation(u, plate, 2), tasks.gather(total, u, pieces=2)), on=["cpu", "cpu"])
+        del u
+        assert alive() is None and not gc.isenabled()
+    finally:
+        gc.enable()
+
+
+def test_a_sweep_in_place_runs_its_pieces_at_once(plate):
+    @tack.kernel
+    def sweep(u, colour):
+        for i, j in tack.ndindex((1, u.shape[0] - 1), (1, u.shape[1] - 1)):
+            if (i + j) % 2 == colour:
+                u[i, j] = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1])
+
+    expected = plate.copy()
+    for colour in (0, 1) * 3:
+        sweep.py_func(expected, colour)
+    graph = tasks.iterate(3, tasks.chain(*(tasks.spread(sweep, plate, colour, pieces=6) for colour in (0, 1))))
+    assert tasks.plan(graph, ["cpu"] * 3).round_count == 7
+    tasks.run(graph, on=tasks.Machine([tasks.Unit("cpu"), tasks.Unit("cpu", queue=1), tasks.Unit("cpu", memory=170)]))
+    np.testing.assert_array_equal(plate, expected)
 
 
 def test_empty_plans_do_nothing(plate):

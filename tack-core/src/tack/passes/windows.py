@@ -107,7 +107,9 @@ class _Confiner(Rewriter):
             self.copy(op, counts)
             return
         start, block = self._number(self._share.start), Block(tuple(map(self.rewrite_parameter, body.params)))
-        counts = [*counts[:axis], self._number(self._share.length), *counts[axis + 1 :]]
+        # The length is never the greater. This shows later passes that indices still lie below the whole count.
+        length = builder.emit("min", self._number(self._share.length), builder.emit("sub", counts[axis], start))
+        counts = [*counts[:axis], length, *counts[axis + 1 :]]
         builder.nest("parallel", counts, [block], op.attrs)
         self.values.update(zip(body.params, block.params, strict=True))
         with builder.into(block):

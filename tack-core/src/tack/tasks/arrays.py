@@ -41,7 +41,9 @@ def data(array: Any, name: str = "array") -> Data:
     view = view_of(array)
     if view is None:
         raise TypeError(f"'{name}' must be an array, not a {type(array).__name__}")
-    return data_of_view(view, name)
+    described = data_of_view(view, name)
+    described.owner = array
+    return described
 
 
 def data_of_view(view: AnyView, name: str) -> Data:

@@ -29,6 +29,8 @@ class Data:
         self.shape = tuple(map(operator.index, shape))
         self.dtype = as_dtype(dtype)
         self.value = value
+        #: Whatever keeps the value's memory alive, if the value does not.
+        self.owner: object = None
         self._key = object() if key is None else key
         self._hash = hash(self._key)
 
@@ -183,7 +185,7 @@ def _current(node: Node) -> Node:
     return node.current() if isinstance(node, CallNode) else node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Graph(Level):
     """A plan as its author wrote it. It means what running its tasks one after another does."""
 

@@ -71,12 +71,15 @@ class Repeat(Group):
             yield "the count must be at least 1"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Level(Group):
     """The root of a graph, a schedule or a program. It prints as an indented tree."""
 
     def __str__(self) -> str:
         return "\n".join(self._lines(self, 0))
+
+    def __repr__(self) -> str:
+        return f"<tasks.{type(self).__name__} of {sum(1 for _ in self.walk(Node))} nodes; print it to see them>"
 
     def _lines(self, node: Node, depth: int) -> Iterator[str]:
         for line in node.line(self).splitlines():

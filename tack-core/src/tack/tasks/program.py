@@ -186,7 +186,7 @@ def _dealings(node: Copy | Launch, level: Program) -> tuple[int, list[tuple[int,
     return (2, [(level.place_of(node.source), "finished")], signals) if HOME in node.targets else (0, [], signals)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Program(Level):
     """Rounds and repeats of rounds, with the tables that they refer to by position."""
 

@@ -18,6 +18,9 @@ from tack.tasks.planner import make_program
 from tack.tasks.program import Launch, Program
 from tack.tasks.progress import Progress, reporting
 
+#: The share of a device's own memory that a run counts on.
+_USABLE = 0.8
+
 
 def plan(graph: Plan, on: Any = None, *, see: Observer | None = None) -> Program:
     """Return the program that `run` would execute. `on` is as for `run`, but a `Machine` may describe anything.
@@ -94,7 +97,9 @@ def _devices(on: Any) -> list[Device]:
 
 def _local_machine(devices: Sequence[Device]) -> Machine:
     def unit(device: Device) -> Unit:
-        return Unit(str(device), aliases=(repr(device), device.type) if device.index == 0 else (repr(device),))
+        aliases = (repr(device), device.type) if device.index == 0 else (repr(device),)
+        usable = 0 if device.uses_host_memory else int((device.memory_bytes or 0) * _USABLE / devices.count(device))
+        return Unit(str(device), memory=usable or None, aliases=aliases)
 
     return Machine(tuple(map(unit, devices)))
 

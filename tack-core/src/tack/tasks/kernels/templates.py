@@ -72,7 +72,7 @@ def replaced(value: Any, name: str, change: Callable[[Any, str], Any], copies: d
     """Copy the tuples and device objects of an argument, and give all else in them to `change` with its name."""
     if is_device_object(value) and not isinstance(value, tuple):
         if id(value) not in copies:
-            copies[id(value)] = duplicate = copy.copy(value)
+            copies[id(value)] = duplicate = _blank(value)
             for key, item in getattr(value, "__dict__", {}).items():
                 vars(duplicate)[key] = replaced(item, f"{name}.{key}", change, copies)
             for key in _filled_slots(value):
@@ -84,6 +84,14 @@ def replaced(value: Any, name: str, change: Callable[[Any, str], Any], copies: d
     return (
         value if all(new is old for new, old in zip(items, value, strict=True)) else tuple.__new__(type(value), items)
     )
+
+
+def _blank(instance: object) -> object:
+    """Return a new instance to fill. A class's own way of copying may give back the very same one."""
+    try:
+        return object.__new__(type(instance))
+    except TypeError:  # It derives from a built-in class.
+        return copy.copy(instance)
 
 
 def _filled_slots(instance: object) -> list[str]:

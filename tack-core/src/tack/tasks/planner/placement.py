@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from tack.tasks.boxes import BoxMap
 from tack.tasks.levels import PlanError, map_stretches
-from tack.tasks.machine import HOME
+from tack.tasks.machine import HOME, Machine
 from tack.tasks.planner.schedule import Schedule, Step
 
 
@@ -28,8 +28,8 @@ class _Placer:
         self._machine = machine = schedule.machine
         self._holders = [BoxMap(data.shape, frozenset([HOME])) for data in schedule.arrays]
         self._has_memory_limits = any(unit.memory for unit in machine.units)
-        self._distances = functools.cache(self._distances_from)
-        self._pinned = functools.cache(self._units_called)
+        self._distances = functools.cache(functools.partial(_distances_from, machine))
+        self._pinned = functools.cache(functools.partial(_units_called, machine))
 
     def placed(self, steps: list[Step]) -> list[Step]:
         waves: dict[int, list[Step]] = {}
@@ -75,10 +75,6 @@ class _Placer:
             times = [time + hop * hops for time, hops in zip(times, self._distances(holders), strict=True)]
         return times
 
-    def _distances_from(self, holders: frozenset[int]) -> list[int]:
-        units = range(len(self._machine.units))
-        return [0 if unit in holders else min(self._machine.distance(at, unit) for at in holders) for unit in units]
-
     def _candidates(self, step: Step) -> list[int]:
         """Return the units that may run a step, or raise PlanError with the limit that it breaks."""
         task, units = step.work.task, self._machine.units
@@ -99,10 +95,16 @@ class _Placer:
     def _misfit(self, step: Step, need: str) -> PlanError:
         return PlanError(f"a task needs {need}; cut the work into more pieces. It is: {step.work.task.line(None)}")
 
-    def _units_called(self, pin: int | str | None) -> list[int]:
-        units = self._machine.units
-        found = [number for number, unit in enumerate(units) if pin in (None, number, unit.name, *unit.aliases)]
-        if not found:
-            names = ", ".join(f"{number} ({unit.name})" for number, unit in enumerate(units))
-            raise PlanError(f"a task is pinned on {pin!r}, but the units are {names}")
-        return found
+
+def _distances_from(machine: Machine, holders: frozenset[int]) -> list[int]:
+    """Return how far each unit is from the nearest of some places."""
+    units = range(len(machine.units))
+    return [0 if unit in holders else min(machine.distance(holder, unit) for holder in holders) for unit in units]
+
+
+def _units_called(machine: Machine, pin: int | str | None) -> list[int]:
+    found = [number for number, unit in enumerate(machine.units) if pin in (None, number, unit.name, *unit.aliases)]
+    if not found:
+        names = ", ".join(f"{number} ({unit.name})" for number, unit in enumerate(machine.units))
+        raise PlanError(f"a task is pinned on {pin!r}, but the units are {names}")
+    return found

@@ -62,7 +62,7 @@ class Batch(Group):
         return "round"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Schedule(Level):
     """Steps, and later rounds of them. No dependence is recorded across the edge of a `Repeat`: all of it waits."""
 
