@@ -25,7 +25,7 @@ from tack.ir import Grid
 
 
 def write_kernels(groups: Iterable[Group], homes: Mapping[Block, Block], name: str, grid: Grid | None) -> list[Launch]:
-    """Write groups for a device with a grid of threads, or without. A loop's laps are mostly alike, and written once."""
+    """Write groups for a device, which may have a grid of threads. Laps of a loop that are alike are written once."""
     written: dict[Hashable, tuple[Launch, list[object]]] = {}
     launches = []
     for group in groups:

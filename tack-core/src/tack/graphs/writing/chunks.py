@@ -13,11 +13,9 @@ from tack.graphs.writing.writer import Pass, Writer
 WritePass = Callable[[Pass, Mapping[Value, str], Callable[[], None]], None]
 
 
-def write_in_chunks(writer: Writer, height: int | None, write_pass: WritePass) -> None:
-    """Write each pass, and after it a loop that combines its chunks. The height is None if this launch has none."""
-    chunks = -(-writer.shape[writer.reduced[0]] // height) if height else 0
+def write_in_chunks(writer: Writer, chunks: int, write_pass: WritePass) -> None:
+    """Write each pass, and after it a loop that combines its chunks. A launch that takes another form has none."""
     writer.parameter("chunks", chunks)
-    writer.parameter("height", height or 1)
     shape = tuple(writer.shape[axis] if chunks else 1 for axis in writer.kept)
     column = ", ".join(f"i{axis}" for axis in writer.kept)
     finished: dict[Value, str] = {}
@@ -39,9 +37,9 @@ def write_in_chunks(writer: Writer, height: int | None, write_pass: WritePass) -
             writer.store(writer.row_stores)
 
 
-def chunk_bounds(axis: int) -> tuple[str, str]:
-    """Write where the chunk starts and stops along the axis that is cut."""
-    return "chunk * height", f"min(chunk * height + height, n{axis})"
+def chunk_bounds(axis: int, number: str) -> tuple[str, str]:
+    """Write where a piece of the length `height` starts and stops along the axis that is cut."""
+    return f"{number} * height", f"min({number} * height + height, n{axis})"
 
 
 def _add_up(writer: Writer, partials: Mapping[Value, str]) -> dict[Value, str]:

@@ -14,31 +14,45 @@ from tack.graphs.writing.chunks import chunk_bounds, write_in_chunks
 from tack.graphs.writing.rows import SHORT_ROW, write_in_sequence
 from tack.graphs.writing.writer import Pass, Writer
 
-#: The fewest rows in a chunk, which is about as many streams as a processor reads ahead, and the fewest elements.
-_LEAST_HEIGHT, _LEAST_CHUNK = 32, 4096
+#: The fewest rows in a piece on a grid, and on a processor, whose cache loses track of more streams than that.
+_LEAST_ON_GRID, _LEAST_ON_PROCESSOR = 32, 8
+#: On a processor, the fewest elements in a piece, and the most partial results, which should stay in its cache.
+_LEAST_ELEMENTS, _MOST_PARTIALS = 4096, 1 << 15
 
 
 def write_columns(writer: Writer) -> None:
     """Write the loops for short columns, and those for long ones."""
-    length, columns = writer.size(writer.reduced), writer.size(writer.kept)
-    least = max(math.isqrt(length) if writer.grid else _LEAST_CHUNK // columns, _LEAST_HEIGHT)
-    height = None if length <= SHORT_ROW else -(-least * writer.shape[writer.reduced[0]] // length)
-    with writer.block(f"if {writer.parameter('is_short', height is None)}"):
-        write_in_sequence(writer, SHORT_ROW)
+    length, columns, extent = writer.size(writer.reduced), writer.size(writer.kept), writer.shape[writer.reduced[0]]
+    if writer.grid:
+        rows = max(math.isqrt(length), _LEAST_ON_GRID)
+    else:
+        rows = max(_LEAST_ELEMENTS // columns, _LEAST_ON_PROCESSOR)
+    height = -(-rows * extent // length)
+    pieces = -(-extent // height)
+    chunks = pieces if writer.grid else max(min(pieces // 4, _MOST_PARTIALS // columns), 1)
+    writer.parameter("height", height)
+    writer.parameter("rounds", -(-pieces // chunks))
+    with writer.block("if chunks"):
+        write_in_chunks(writer, 0 if length <= SHORT_ROW else chunks, functools.partial(_write_pass, writer))
     with writer.block("else"):
-        write_in_chunks(writer, height, functools.partial(_write_pass, writer))
+        write_in_sequence(writer, SHORT_ROW)
 
 
 def _write_pass(writer: Writer, step: Pass, partials: Mapping[Value, str], recall: Callable[[], None]) -> None:
+    """Give each chunk a piece of each round. A grid has one round."""
     cut, *others = writer.reduced
-    start, stop = chunk_bounds(cut)
-    with writer.parallel(("chunk", "chunks"), *writer.kept):
+    start, stop = chunk_bounds(cut, "chunk" if writer.grid else "(turn * chunks + chunk)")
+    loops = [f"for i{cut} in range({start}, {stop})", *(f"for i{axis} in range(n{axis})" for axis in others)]
+    with writer.parallel(
+        ("chunk", "chunks"), *writer.kept, around=() if writer.grid else ["for turn in range(rounds)"]
+    ):
         recall()
         writer.hoist(step.roots)
         totals = writer.start(step.reductions)
-        with writer.block(
-            f"for i{cut} in range({start}, {stop})", *(f"for i{axis} in range(n{axis})" for axis in others)
-        ):
+        with writer.block(*loops):
             writer.walk(step, totals)
         for value, total in totals.items():
+            if not writer.grid:
+                with writer.block("if turn"):
+                    writer.combine(value, total, partials[value])
             writer.line(f"{partials[value]} = {total}")

@@ -33,13 +33,14 @@ def write_teams(writer: Writer, grid: Grid) -> None:
     # Softmax and its like would take half as long again to compile with a third form, and seldom have few rows.
     can_cut = len(writer.passes) == 1 or len(writer.reduced) > 1
     if can_cut:
-        height = _chunk_height(writer, size, grid)
-        with writer.block(f"if {writer.parameter('is_cut', height is not None)}"):
-            write_in_chunks(writer, height, functools.partial(_write_chunk_pass, writer))
-    with writer.block(f"{'elif' if can_cut else 'if'} teams == 1", f"for place in range(rows * {size})"):
+        chunks = _chunk_count(writer, size, grid)
+        writer.parameter("height", -(-writer.shape[writer.reduced[0]] // (chunks or 1)))
+        with writer.block("if chunks"):
+            write_in_chunks(writer, chunks, functools.partial(_write_chunk_pass, writer))
+    with writer.block(f"{'elif' if can_cut else 'if'} teams == 1", f"for place in tack.parallel(rows * {size})"):
         writer.line(f"row, member = place // {size}, tack.thread_id()")
         _write_row(writer, "row", [f"for i{last} in range(member, n{last}, {size})"], _group_total)
-    with writer.block("else", f"for place in range(groups * {size})"):
+    with writer.block("else", f"for place in tack.parallel(groups * {size})"):
         writer.line("thread, bits = tack.thread_id(), team_bits & 15")
         writer.line("team = 1 << bits")
         writer.line(f"row, member = place // {size} * teams + (thread >> bits), thread & (team - 1)")
@@ -59,19 +60,19 @@ def _team_size(length: int, rows: int, most: int, grid: Grid) -> int:
     return min(1 << (wanted - 1).bit_length(), most)
 
 
-def _chunk_height(writer: Writer, size: int, grid: Grid) -> int | None:
-    """Return how long a chunk must be to fill the device, or None if whole rows do that or are too short to cut."""
+def _chunk_count(writer: Writer, size: int, grid: Grid) -> int:
+    """Return how many chunks of each row fill the device, or 0 if whole rows do that or are too short to cut."""
     length, extent = writer.size(writer.reduced), writer.shape[writer.reduced[0]]
     chunks = min(grid.resident_threads // (size * writer.size(writer.kept)), length // (size * _MOST_ELEMENTS), extent)
-    return -(-extent // chunks) if chunks > 1 else None
+    return chunks if chunks > 1 else 0
 
 
 def _write_chunk_pass(writer: Writer, step: Pass, partials: Mapping[Value, str], recall: Callable[[], None]) -> None:
     size, bounds = writer.workgroup, {axis: ("0", f"n{axis}") for axis in writer.reduced}
-    bounds[writer.reduced[0]] = chunk_bounds(writer.reduced[0])
+    bounds[writer.reduced[0]] = chunk_bounds(writer.reduced[0], "chunk")
     last, (first, end) = bounds.popitem()
     loops = [f"for i{axis} in range({start}, {stop})" for axis, (start, stop) in bounds.items()]
-    with writer.block(f"for place in range(rows * chunks * {size})"):
+    with writer.block(f"for place in tack.parallel(rows * chunks * {size})"):
         writer.line(f"row, chunk = divmod(place // {size}, chunks)")
         _unravel(writer, "row")
         recall()

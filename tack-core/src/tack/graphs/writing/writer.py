@@ -165,12 +165,14 @@ class Writer:
         yield
         self._depth, self.names = depth, names
 
-    def parallel(self, *loops: int | tuple[str, str]) -> contextlib.AbstractContextManager[None]:
-        """Open a parallel loop. Each of its axes is one of `shape`'s, or an index and a length."""
+    def parallel(
+        self, *loops: int | tuple[str, str], around: Sequence[str] = ()
+    ) -> contextlib.AbstractContextManager[None]:
+        """Open a parallel loop, within some blocks. Each of its axes is one of `shape`'s, or an index and a length."""
         indices, lengths = zip(
             *((f"i{each}", f"n{each}") if isinstance(each, int) else each for each in loops), strict=True
         )
-        return self.block(f"for {', '.join(indices)} in tack.ndindex({', '.join(lengths)})")
+        return self.block(*around, f"for {', '.join(indices)} in tack.parallel(tack.ndindex({', '.join(lengths)}))")
 
     def element(self, access: Access) -> str:
         """Write an access's element at the loop's indices."""
