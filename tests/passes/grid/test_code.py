@@ -131,6 +131,25 @@ def test_an_inner_loop_moves_its_row_in_wide_accesses():
     assert [found[code] for code in ("load_wide", "store_wide", "load", "store")] == [1, 1, 1, 1]
 
 
+def test_threads_that_each_walk_a_row_get_small_groups_and_deep_unrolling():
+    def row_sums(a, out):
+        for i in range(a.shape[0]):
+            s = 0.0
+            for j in range(a.shape[1]):
+                s += a[i, j]
+            out[i] = s
+
+    def column_sums(a, out):
+        for j in range(a.shape[1]):
+            s = 0.0
+            for i in range(a.shape[0]):
+                s += a[i, j]
+            out[j] = s
+
+    (rows,), (columns,) = (stages(function, MATRIX, VECTOR) for function in (row_sums, column_sums))
+    assert "workgroup=(32, 1, 1)" in rows and "unroll=16" in rows and "workgroup=(128, 1, 1)" in columns
+
+
 def test_repeated_squaring_is_not_multiplied_out():
     def square(out):
         for i in range(len(out)):

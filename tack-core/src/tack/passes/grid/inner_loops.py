@@ -16,20 +16,21 @@ from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
 
-#: The backend's compiler unrolls a light loop further, to this `weight` but no more than this many times.
-UNROLLED_WEIGHT, MOST_UNROLLING = 256, 4
+#: The backend's compiler unrolls a light loop further, up to this `weight`.
+UNROLLED_WEIGHT = 256
 
 
-def widen_inner_loops(stage: ParallelStage, target: Target) -> ParallelStage:
+def widen_inner_loops(stage: ParallelStage, target: Target, most_unrolling: int) -> ParallelStage:
     """Unroll each innermost counted loop that has accesses to widen."""
     if not any(map(is_long_loop, stage.find("for"))):
         return stage
-    return replace(stage, body=_Widener(stage, target).region(stage.body).freeze())
+    return replace(stage, body=_Widener(stage, target, most_unrolling).region(stage.body).freeze())
 
 
 class _Widener(Rewriter):
-    def __init__(self, stage: ParallelStage, target: Target) -> None:
+    def __init__(self, stage: ParallelStage, target: Target, most_unrolling: int) -> None:
         super().__init__()
+        self._most_unrolling = most_unrolling
         self._target = target
         self._offsets = Offsets(stage)
         self._params = frozenset(stage.params)
@@ -88,7 +89,8 @@ class _Widener(Rewriter):
             runs = runs.where((Integer(self.builder, stride) & (lanes - 1)) < 1, 0)
 
         (index,) = body.params
-        unroll = min(floor_power_of_two(UNROLLED_WEIGHT // (lanes * weight(body.ops, self._target))), MOST_UNROLLING)
+        room = floor_power_of_two(UNROLLED_WEIGHT // (lanes * weight(body.ops, self._target)))
+        unroll = min(room, self._most_unrolling)
         with counted(runs, "run", unroll) as run:
             gathered: dict[Op, list[Op]] = {op: [] for op in wide}
             for lane in range(lanes):
@@ -100,7 +102,7 @@ class _Widener(Rewriter):
                         self.inline([op])
 
         done = runs * lanes
-        with counted(count - done, index.attrs["name"], lanes if strides else 1) as trip:
+        with counted(count - done, index.attrs["name"], max(lanes, unroll) if strides else 1) as trip:
             self.values[index] = (done + trip).op
             self.inline(body.ops)
 

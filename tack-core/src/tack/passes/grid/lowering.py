@@ -60,7 +60,7 @@ def _optimize_and_spread(stage: ParallelStage, target: Target, scratch: Builder)
     axes = Axes(stage)
     tiling = choose_tiling(stage, axes, target)
     stage = coarsen(stage, axes, tiling)
-    stage = widen_inner_loops(stage, target)
+    stage = widen_inner_loops(stage, target, tiling.unrolling)
     stage = loops.merge_outer_axes(stage)
     return _spread(stage, target, fit_group(stage, target, tiling.group_size), tiling.shape, scratch)
 

@@ -17,6 +17,9 @@ from tack.passes.grid.stage import ParallelStage
 #: Threads in a group. Groups that run long are smaller, so that they spread more evenly over the device.
 #: Those that do little but gather are larger, so that there are fewer results to merge.
 STREAMING_GROUP, LOOPING_GROUP, GATHERING_GROUP = 256, 128, 512
+#: Where each thread walks a row of its own there may be few threads, so each needs many loads in flight. NVIDIA's
+#: compiler spends registers on that only in a group of this size, where they cost no occupancy.
+WALKING_GROUP, WALKING_UNROLLING = 32, 16
 #: How many of them lie along the last axis. Neighbours in a square loop for about as long, and share more loads.
 STREAMING_WIDTH, LOOPING_WIDTH = 128, 32
 #: The least that memory moves at once.
@@ -44,6 +47,8 @@ class Tiling:
     wide: frozenset[Op] = frozenset()
     #: A loop with fewer iterations than this keeps one to a thread.
     least_iterations: int = 0
+    #: The most times that the backend's compiler should unroll an inner loop of wide accesses.
+    unrolling: int = 4
 
 
 def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
@@ -69,8 +74,19 @@ def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[O
         sharers.append(min(SHARERS, most) if pays else 1)
         most //= sharers[-1]
     rows, runs = [1, *sharers][-2:]
+    if rows * runs == 1 and _walks_rows(stage, axes, loads):
+        size = max(WALKING_GROUP, target.grid.subgroup_size)
+        return Tiling(size, Shape(LOOPING_WIDTH), unrolling=WALKING_UNROLLING)
     least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
     return Tiling(LOOPING_GROUP, Shape(LOOPING_WIDTH), runs=runs, rows=rows, least_iterations=least)
+
+
+def _walks_rows(stage: ParallelStage, axes: Axes, loads: set[Op]) -> bool:
+    """Tell whether neighbouring threads load far apart, in a stage that has no use for a larger group."""
+    if len(stage.counts) > 1 or any(stage.find("reduce")) or any(stage.find("accumulate")):
+        return False
+    offsets = [axes.offset(load, stage.indices[0]) for load in loads if load.args[0].code != "allocate"]
+    return any(offset.kind != "uniform" and offset.stride not in (1, -1) for offset in offsets)
 
 
 def _is_index_arithmetic(op: Op) -> bool:
