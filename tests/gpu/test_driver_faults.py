@@ -73,3 +73,27 @@ def saturating(a, b, out):
 def test_saturating_u64_keeps_its_upper_word(gpu):
     edges = np.array([0, 1, 2**32, 2**63, 2**64 - 1], np.uint64)
     agree(saturating, np.repeat(edges, 5), np.tile(edges, 5), np.zeros((2, 25), np.uint64))
+
+
+def counting_doubled(a, table, trips, out):
+    count = 0
+    for i in range(len(a)):
+        count += a[i] + a[i] > 1
+        # The fault shows only beside a 64-bit division.
+        for k in range(trips, 1):
+            out[1, i] += table[k * k % trips]
+    out[0, 0] = count
+
+
+def test_a_doubled_i64_keeps_its_sign(gpu):
+    agree(counting_doubled, np.arange(-32, 32), np.ones(1, np.int64), 1, np.zeros((2, 64), np.int64))
+
+
+def low_byte(a, divisors, out):
+    for i in range(len(a)):
+        out[i] *= tack.u8(tack.i8(a[i] * tack.u8(255)) // divisors[i])
+
+
+def test_the_low_byte_of_a_product_wraps(gpu):
+    a, divisors = np.tile(np.arange(-128, 128, dtype=np.int8), 3), np.repeat(np.int8([3, -4, 7]), 256)
+    agree(low_byte, a, divisors, np.full(len(a), 3, np.uint8))
