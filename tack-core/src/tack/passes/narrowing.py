@@ -138,10 +138,10 @@ class _Narrower(Rewriter):
     def _wrapped_neighbour(self, op: Op) -> Op | None:
         """Compute `(i + d) % n` with no division, where `i` is in `range(n)` and `d` is -1, 0 or 1."""
         total, length = op.args
-        if self._counts.get(total) is length:
+        if self._is_in_range(total, length):
             return self.values[total]
         orders = {"add": [total.args, total.args[::-1]], "sub": [total.args]}.get(total.code, [])
-        if not any(self._counts.get(at) is length and self._ranges.values[by].magnitude <= 1 for at, by in orders):
+        if not any(self._is_in_range(at, length) and self._ranges.values[by].magnitude <= 1 for at, by in orders):
             return None
         builder, dtype = self.builder, i32 if all(part.fits(i32) for part in self._ranges.operands[op]) else op.dtype
         position, count = self._operand(op, 0, dtype), self._operand(op, 1, dtype)
@@ -149,6 +149,16 @@ class _Narrower(Rewriter):
         if self._ranges.operands[op][0].low < 0:
             result = builder.emit("select", builder.binary("lt", position, 0), builder.binary("sub", count, 1), result)
         return self._convert(result, op.dtype, self._ranges.values[op])
+
+    def _is_in_range(self, value: Op, length: Op) -> bool:
+        """Tell whether a value is the index of a loop over `range(length)`, or over a part from some `start` >= 0."""
+        for index, start in (value.args, value.args[::-1]) if value.code == "add" else ():
+            count, starts = self._counts.get(index), self._ranges.values[start]
+            if count and starts.low >= 0 and self._ranges.values[length].low - starts.high >= length.dtype.min:
+                limits = count.args if count.code == "min" else (count,)
+                if any(limit.code == "sub" and limit.args == (length, start) for limit in limits):
+                    return True
+        return self._counts.get(value) is length
 
     def _integer(self, op: Op) -> Op:
         operands, result = self._ranges.operands[op], self._ranges.values[op]
