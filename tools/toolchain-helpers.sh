@@ -52,6 +52,11 @@ conda_environment() {
     once "$prefix/$1" create_environment "$@"
 }
 
+# pip_files NAME ARGUMENT...: unpacks the wheels that these arguments of pip name in $prefix/NAME, and no others.
+pip_files() {
+    once "$prefix/$1" unpack_wheels "$@"
+}
+
 # once DIRECTORY COMMAND...: runs the command, unless it has filled this directory already.
 once() (
     stamp=$1/.done-$(shift && echo "$@" | cksum | tr ' ' -)
@@ -76,6 +81,16 @@ create_environment() {
     rm -rf "$environment"
     micromamba create --yes --quiet --root-prefix "$folder/mamba" --prefix "$environment" \
         --override-channels --channel conda-forge "$@"
+}
+
+unpack_wheels() {
+    destination=$prefix/$1
+    shift
+    rm -rf "$destination"
+    # Debian's Python has pip only inside an environment.
+    once "$folder/pip" "${PYTHON:-python3}" -m venv "$folder/pip"
+    "$folder/pip/bin/pip" install --quiet --disable-pip-version-check --no-deps --no-compile --only-binary :all: \
+        --target "$destination" "$@"
 }
 
 require_apt() {
