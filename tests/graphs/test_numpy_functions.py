@@ -94,7 +94,8 @@ FUNCTIONS = {
     "joining": lambda a, v: (
         *(np.vstack([a, v]), np.hstack([v, v[:2]]), np.stack([v, -v], -1), np.column_stack([v, v]), np.roll(a, -7)),
         *(np.roll(a, (1, 2), (0, 1)), np.repeat(a, 2, 1), np.tile(v, (2, 2)), np.diag(v, 1), np.tril(a), np.triu(a, 1)),
-        np.diff(a, 2, axis=0),
+        *(np.diff(a, 2, axis=0), np.append(v, 1), np.meshgrid(v, v[:2])),
+        np.meshgrid(v, a, indexing="ij", sparse=True),
     ),
     "padding": lambda a, v: (
         *(np.pad(a, 1), np.pad(v, (0, 7), constant_values=2), np.pad(a, ((1, 2), (3, 0)), "edge")),
@@ -122,6 +123,8 @@ FUNCTIONS = {
     "others": lambda a, v: (
         *(a.round(1), np.isclose(a, v, 0.5), np.nan_to_num(a / (v > 0)), np.sinc(a), np.polyval([1, 2, 3], a)),
         *(np.clip(a, None, v), np.sqrt(a, out=np.zeros_like(a), where=a > 0), tack.erf(v[0])),
+        *(np.select([a > 1, a < 0], [a, 2], 9), np.nanmax(np.sqrt(a), 0), a.conj(), round(v[0], 2), np.vecdot(a, v)),
+        *(np.True_ & np.array_equal(a, a), isinstance(a, np.ndarray | list)),
     ),
 }
 

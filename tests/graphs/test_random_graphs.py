@@ -30,7 +30,16 @@ SMOOTH = [
         "np.roll({a}, 2, -1)",
     ),
     *("np.ones({a}.shape, '{dtype}')", "np.concatenate([{a}, {b}])", "{a}.reshape(len({a}), -1)", "np.diff({a})"),
-    *("np.full({a}.shape[::-1], {k})", "{a}.reshape({a}.shape[::-1])", "np.swapaxes({a}, 0, -1)", "{a} * len({a})"),
+    *(
+        "{a}.reshape(-1, 3)",
+        "{a}.reshape(2, -1, 2)",
+        "{a}.diagonal()",
+        "np.pad({a}, 1)",
+        "np.full({a}.shape[::-1], {k})",
+        "{a}.reshape({a}.shape[::-1])",
+        "np.swapaxes({a}, 0, -1)",
+        "{a} * len({a})",
+    ),
 ]
 #: These jump, so their operands must be exact.
 STEEP = [
@@ -59,6 +68,7 @@ UPDATES = [
     *("{a} += {b}", "{a} *= {k}", "{a} -= {a}{view}", "{a}{view} = {k}", "{a}{view} = {b}{view}", "{a}{view} += {b}"),
     *("{a}{view} = {a}{view} + {k}", "{a}[1:] = {a}[:-1] * 2", "{a}[...] = {a}[::-1]", "{a}[:-1] += {a}[1:]"),
     *("np.maximum({b}, {c}, out={a})", "{a}[1:-1] = {b}[2:] - {b}[:-2]", "{a} += {a}.T", "{a}[...] = {b}"),
+    *("{a}.reshape(-1, 3){view} = {k}", "{a}.reshape(-1, 2){view} += 1", "{a}.ravel()[1::3] = 0"),
     *("for _ in range(3): {a}[1:] -= {a}[:-1]", "{a} -= {a}.min({axis}, keepdims=True)"),
 ]
 MASKED_UPDATES = ["{a}[{b} > {k}] = 1", "{a}[{a} < 0] *= 2", "{a}[{b} > 0] = {c}[{b} > 0] + 1"]

@@ -35,6 +35,12 @@ def temporaries_share_with_their_views(a, b):
     return t, row, flat, copied
 
 
+def reshaped_views(a, b):
+    a.reshape(12, 3)[:, 1:] = b.reshape(3, 12).T[:, :2]
+    b.reshape(6, 3, 2)[:, :, 0] *= 2
+    a.reshape(6, 2, 3)[:, 1:] = a[:, :3].max(0)
+
+
 def masks(a, b):
     a[a < 0] = 0
     b[b < 0] = -b[b < 0]
@@ -69,7 +75,15 @@ def borders(a, b):
     return results
 
 
-PROGRAMS = [overlapping, earlier_values_last, temporaries_share_with_their_views, masks, outputs, borders]
+PROGRAMS = [
+    overlapping,
+    earlier_values_last,
+    temporaries_share_with_their_views,
+    reshaped_views,
+    masks,
+    outputs,
+    borders,
+]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

@@ -47,10 +47,7 @@ class Graph:
             variant, leaves = self._traced(args, kwargs)
         if variant is not self._variants[0]:
             self._promote(variant)
-        try:
-            return variant.run(leaves)
-        except CompileError as error:
-            raise variant.relocated(error).with_traceback(None) from None
+        return variant.run(leaves)
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """Return the kernels that a call with these arguments would run. Nothing is compiled or written."""

@@ -135,13 +135,12 @@ class Program:
                 download(view, leaves[place])
         return self._finish(*(placed if recording.device else leaves), *results)
 
-    def relocated(self, error: CompileError) -> CompileError:
+    def relocate(self, error: CompileError) -> None:
         """Make an error in a generated kernel, such as a type that the device lacks, name the user's line."""
         chain = error.location.chain() if error.location else []
         if len(chain) == 1 and chain[0].file in self._places:
             error.location = location_of(self._places[chain[0].file])
             error.message = re.sub(r"'a\d+'", "an array", error.message)
-        return error
 
 
 def traffic(launches: Sequence[Launch], recording: Recording) -> tuple[set[Block], set[Block]]:

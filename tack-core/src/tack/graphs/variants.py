@@ -38,7 +38,16 @@ class Variant:
     def run(self, leaves: tuple[Any, ...]) -> Any:
         """Run a call on the device of its arrays, or else on the default one."""
         run = self._runs.get(self._device or current.device) or self._prepare(self._device or get_default_device())
-        return run(*leaves)
+        try:
+            return run(*leaves)
+        except CompileError as error:
+            for program in list(self._programs.values()):
+                program.relocate(error)
+            raise error.with_traceback(None) from None
+        except ValueError as error:
+            # What a kernel reports starts with its own line, and then has the user's.
+            error.args = (re.sub(r"^<tack graph \w+>:\d+: ", "", str(error)),)
+            raise
 
     def _prepare(self, device: Device) -> Callable[..., Any]:
         if device not in self._runs:
@@ -89,9 +98,3 @@ class Variant:
         temporaries = blocks_of(launches) - {self._homes.get(block, block) for block in self._returned}
         size = sum(block.nbytes for block in temporaries if block.role == "temporary")
         return Plan(self._name, str(device), list(map(planned, launches)), size)
-
-    def relocated(self, error: CompileError) -> CompileError:
-        """Make an error in one of the generated kernels name the user's line."""
-        for program in self._programs.values():
-            program.relocated(error)
-        return error

@@ -24,7 +24,7 @@ IMPLEMENTATIONS: dict[object, Callable[..., Any]] = {}
 #: The methods that are NumPy's functions of the same names.
 _METHODS = (
     *("sum", "prod", "mean", "min", "max", "any", "all", "var", "std", "argmin", "argmax", "trace"),
-    *("dot", "clip", "round", "ravel", "squeeze", "swapaxes", "diagonal", "repeat"),
+    *("dot", "clip", "round", "ravel", "squeeze", "swapaxes", "diagonal", "repeat", "conj", "conjugate"),
 )
 _ADVICE = "compute it outside the graph, or in a tack.kernel"
 
@@ -84,11 +84,9 @@ class Operand(NDArrayOperatorsMixin):
     __slots__ = ()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        return (
-            dispatch(np.matmul, *inputs, **keywords)
-            if (ufunc, method) == (np.matmul, "__call__")
-            else dispatch(method, ufunc, *inputs, **keywords)
-        )
+        if ufunc.signature and method == "__call__":
+            return dispatch(ufunc, *inputs, **keywords)  # Such a one, like `matmul`, works on whole axes.
+        return dispatch(method, ufunc, *inputs, **keywords)
 
     def __array_function__(self, function: object, types: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return dispatch(function, *args, **kwargs)
@@ -110,7 +108,10 @@ class Operand(NDArrayOperatorsMixin):
             "keep it as it is: use NumPy's functions in place of math's, and astype to convert it",
         )
 
-    __float__ = __int__ = __index__ = __complex__ = __round__ = __contains__ = item = tolist = _as_number
+    __float__ = __int__ = __index__ = __complex__ = __contains__ = item = tolist = _as_number
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self._as_number() if digits is None else np.round(self, digits)
 
     def __array__(self, *ignored: object, **keywords: object) -> NoReturn:
         raise refuse(
@@ -120,7 +121,7 @@ class Operand(NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         if name in _METHODS:
-            return lambda *args, **kwargs: dispatch(getattr(np, name), self, *args, **kwargs)
+            return lambda *args, **kwargs: getattr(np, name)(self, *args, **kwargs)
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(f"'numpy.ndarray' object has no attribute '{name}'")
         raise refuse(f"'.{name}' of this array is not supported in a graph", _ADVICE)

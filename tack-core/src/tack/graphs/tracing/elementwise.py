@@ -164,53 +164,6 @@ def _round(a: Traced, decimals: int = 0, out: Any = None) -> Traced:
     return deliver(result.astype(a.dtype), out)
 
 
-@implements(np.isclose)
-def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = as_value(a), as_value(b)
-    b = b * 1.0
-    close = ((abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b)) | (a == b)
-    return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
-
-
-@implements(np.allclose)
-def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    return _isclose(a, b, rtol, atol, equal_nan).all()
-
-
-@implements(np.nan_to_num)
-def _nan_to_num(x: Traced, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    result = x.copy("K")
-    if x.element.is_float:
-        limits = np.finfo(x.dtype)
-        for found, given, default in (
-            (x != x, nan, 0),
-            (x == np.inf, posinf, limits.max),
-            (x == -np.inf, neginf, limits.min),
-        ):
-            result = select(found, x.dtype.type(default if given is None else given), result)
-    return result[()]
-
-
-@implements(np.sinc)
-def _sinc(x: Traced) -> Any:
-    angle = np.pi * select(x == 0, 1e-20, x)
-    return np.sin(angle) / angle
-
-
-@implements(np.polyval)
-def _polyval(p: Any, x: Any) -> Any:
-    x = as_array(x)
-    total = np.zeros_like(x)
-    for coefficient in as_array(p):
-        total = total * x + coefficient
-    return total
-
-
-@implements(np.real)
-def _real(val: Traced) -> Traced:
-    return val
-
-
 @implements(np.result_type)
 def _result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
     return np.result_type(*(each.dtype if type(each) is Traced else plain(each) for each in arrays_and_dtypes))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from tack.graphs.patterns import pattern_of
-from tack.graphs.tracing.arrays import Traced, implements
+from tack.graphs.tracing.arrays import Traced, dispatch, implements
 from tack.graphs.tracing.operands import as_array, common_type, converted, deliver
 from tack.graphs.tracing.reductions import finished, record_reduction
 from tack.graphs.tracing.trace import refuse
@@ -82,6 +82,12 @@ def _inner(a: Any, b: Any, /) -> Any:
 
 
 implements(np.vdot)(lambda a, b, /: _dot(as_array(a).ravel(), as_array(b).ravel()))
+
+
+@implements(np.vecdot)
+def _vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Traced:
+    a, b = (dispatch(np.moveaxis, as_array(each), axis, -1) for each in (x1, x2))
+    return _matmul(a[..., None, :], b[..., None])[..., 0, 0][()]  # type: ignore[no-any-return]
 
 
 @implements(np.outer)

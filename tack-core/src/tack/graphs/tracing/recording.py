@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tack.graphs.nodes import Access, Block, Node, Site, location_of
-from tack.graphs.tracing import creation, elementwise, indexing, products, reductions, views
+from tack.graphs.tracing import composites, creation, elementwise, indexing, joining, products, reductions, views
 from tack.graphs.tracing.arrays import Operand, Traced
 from tack.graphs.tracing.guards import Match
 from tack.graphs.tracing.inputs import Inputs, Overlap
@@ -19,7 +19,7 @@ from tack.graphs.tracing.trace import Trace, refuse
 from tack.plugin import Device
 
 #: Importing these registers the functions that they implement.
-_NUMPY = (creation, elementwise, indexing, products, reductions, views)
+_NUMPY = (composites, creation, elementwise, indexing, joining, products, reductions, views)
 _RETURNED_AS_THEY_ARE = (int, float, complex, str, np.generic, np.ndarray, np.dtype, type(None))
 
 

@@ -97,6 +97,12 @@ class StandIn:
     def __instancecheck__(self, instance: object) -> bool:
         return isinstance(instance, _state(self)[0])
 
+    def __or__(self, other: Any) -> Any:
+        return real_of(self) | real_of(other) if isinstance(real_of(self), type) else self.__or__(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return real_of(other) | real_of(self) if isinstance(real_of(self), type) else self.__ror__(other)
+
     def __bool__(self) -> bool:
         kind = type(real_of(self))
         return bool(self.__bool__() if hasattr(kind, "__bool__") else not hasattr(kind, "__len__") or self.__len__())

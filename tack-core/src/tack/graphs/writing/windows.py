@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tack.graphs.nodes import Access, Block
 from tack.graphs.patterns import Pattern, Shape, coordinates
+from tack.runtime.layout import overlaps_itself
 
 #: The furthest that slices in one window lie from its first, and the longest step that is written out.
 _FURTHEST, _LONGEST_STEP = 4, 4
@@ -50,7 +51,9 @@ def place_in_windows(accesses: Iterable[Access], written: Collection[Block], to_
         # A kernel's written array may share no element with its others, so there each window is exact.
         is_exact = block in written and len(patterns) > 1
         while patterns:
-            placed = (not is_exact and _widened(block, patterns, to_edges)) or _exact(block, patterns[0])
+            placed = (not is_exact and _widened(block, patterns, to_edges, block in written)) or _exact(
+                block, patterns[0]
+            )
             elements |= placed
             patterns = [pattern for pattern in patterns if Access(block, pattern) not in placed]
     return elements
@@ -65,13 +68,19 @@ def _exact_axes(pattern: Pattern) -> list[_Axis]:
     return [_Axis(number, stride, 1, None) for number, stride in enumerate(pattern.strides) if stride]
 
 
-def _widened(block: Block, patterns: Sequence[Pattern], to_edges: bool) -> dict[Access, Element] | None:
-    """Place the first pattern and its neighbours in one window, unless that would reach outside the block."""
+def _widened(
+    block: Block, patterns: Sequence[Pattern], to_edges: bool, is_written: bool
+) -> dict[Access, Element] | None:
+    """Place the first pattern and its neighbours in one window, unless a kernel could not take that."""
     first = patterns[0]
     corner = coordinates(block.pattern, first.offset)
     if corner is None:
         return None
-    axes = [_along_block(axis, block.pattern) for axis in _exact_axes(first)]
+    exact = _exact_axes(first)
+    axes = [_along_block(axis, block.pattern) for axis in exact]
+    # Where a reshape has split one of the block's axes, widening either part would make the window overlap itself.
+    owners = [axis.own for axis in axes]
+    axes = [axis if owners.count(axis.own) == 1 else plain for axis, plain in zip(axes, exact, strict=True)]
     shifts = {
         pattern: _shift(block.pattern, axes, corner, pattern)
         for pattern in patterns
@@ -81,7 +90,7 @@ def _widened(block: Block, patterns: Sequence[Pattern], to_edges: bool) -> dict[
     placed = dict(_window(block, axes, near, corner if to_edges and len(axes) > 1 else ()))
     window, whole = placed[Access(block, first)].window.pattern, block.pattern.layout()
     is_inside = whole.low <= window.offset + window.layout().low and window.offset + window.layout().high <= whole.high
-    return placed if is_inside else None
+    return placed if is_inside and not (is_written and overlaps_itself(window.layout())) else None
 
 
 def _along_block(axis: _Axis, whole: Pattern) -> _Axis:
