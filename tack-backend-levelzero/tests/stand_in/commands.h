@@ -51,7 +51,8 @@ inline void create_list(ze_context_handle_t context, ze_device_handle_t gpu, con
     constexpr unsigned IN_ORDER = 2;
     REQUIRE_KIND(description, COMMAND_QUEUE_DESC);
     REQUIRE(description->ordinal <= COMPUTE_GROUP && !description->index, INVALID_ARGUMENT, "there is no such queue");
-    REQUIRE(api_version >= 9 || !(description->flags & IN_ORDER), INVALID_ENUMERATION, "the driver is too old for order");
+    REQUIRE(api_version >= 9 || !(description->flags & IN_ORDER), INVALID_ENUMERATION,
+            "the driver is too old for order");
     CommandList& list = create<CommandList>(made);
     list.place(context, gpu);
     list.is_in_order = description->flags & IN_ORDER;
@@ -106,7 +107,8 @@ inline void require_no_events(ze_event_handle_t signal, uint32_t awaited) {
     REQUIRE(!signal && !awaited, UNSUPPORTED_FEATURE, "in this driver only a barrier signals, and nothing awaits");
 }
 
-inline void append_barrier(ze_command_list_handle_t handle, ze_event_handle_t signal, uint32_t awaited, ze_event_handle_t*) {
+inline void append_barrier(ze_command_list_handle_t handle, ze_event_handle_t signal, uint32_t awaited,
+                           ze_event_handle_t*) {
     require_no_events(nullptr, awaited);
     const auto list = find<CommandList>(handle);
     list->open_batch.reset();
@@ -136,8 +138,9 @@ inline void append_image_copy(ze_command_list_handle_t list, ze_image_handle_t h
     find<CommandList>(list)->add({image, source}, [=] { memcpy(image->values.data(), from, size); });
 }
 
-inline void append_launch(ze_command_list_handle_t list_handle, ze_kernel_handle_t handle, const ze_group_count_t* counts,
-                          ze_event_handle_t signal, uint32_t awaited, ze_event_handle_t*) {
+inline void append_launch(ze_command_list_handle_t list_handle, ze_kernel_handle_t handle,
+                          const ze_group_count_t* counts, ze_event_handle_t signal, uint32_t awaited,
+                          ze_event_handle_t*) {
     require_no_events(signal, awaited);
     const auto list = find<CommandList>(list_handle);
     const auto kernel = find<Kernel>(handle);

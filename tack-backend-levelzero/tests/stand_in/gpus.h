@@ -83,7 +83,8 @@ inline void report_groups(ze_device_handle_t gpu, ze_device_compute_properties_t
     REQUIRE_KIND(properties, DEVICE_COMPUTE_PROPERTIES);
     const auto [x, y, z] = GROUP_COUNTS;
     const uint32_t size = model.group_size;
-    *properties = {properties->stype, properties->pNext, size, size, size, size, x, y, z, model.shared_bytes, 2, {16, 32}};
+    *properties = {properties->stype, properties->pNext, size, size, size, size, x, y, z,
+                   model.shared_bytes, 2, {16, 32}};
 }
 
 inline void report_abilities(ze_device_handle_t gpu, ze_device_module_properties_t* properties) {

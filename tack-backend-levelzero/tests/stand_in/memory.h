@@ -39,8 +39,10 @@ inline std::shared_ptr<Block> block_holding(const void* address, size_t size) {
 inline void allocate(ze_context_handle_t context, ze_device_handle_t gpu, size_t size, const void* next, void** made) {
     const auto* relaxed = (const ze_relaxed_allocation_limits_exp_desc_t*)next;
     if (relaxed) REQUIRE_KIND(relaxed, RELAXED_ALLOCATION_LIMITS_EXP_DESC);
-    const bool is_lifted = model.has_extensions && relaxed && relaxed->flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
-    REQUIRE(size && size <= (is_lifted ? MEMORY_BYTES : LARGEST_ALLOCATION), UNSUPPORTED_SIZE, "an allocation is too large");
+    const bool is_lifted = model.has_extensions && relaxed &&
+                           relaxed->flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
+    REQUIRE(size && size <= (is_lifted ? MEMORY_BYTES : LARGEST_ALLOCATION), UNSUPPORTED_SIZE,
+            "an allocation is too large");
     const auto block = std::make_shared<Block>();
     block->place(context, gpu);
     block->size = size;
@@ -103,7 +105,8 @@ struct Image : Placed {
     std::vector<float> values;
 };
 
-inline void report_filters(ze_device_handle_t gpu, const ze_image_desc_t* description, ze_image_properties_t* properties) {
+inline void report_filters(ze_device_handle_t gpu, const ze_image_desc_t* description,
+                           ze_image_properties_t* properties) {
     find<Gpu>(gpu);
     REQUIRE_KIND(description, IMAGE_DESC);
     REQUIRE_KIND(properties, IMAGE_PROPERTIES);
@@ -119,7 +122,8 @@ inline void create_image(ze_context_handle_t context, ze_device_handle_t gpu, co
                 format.layout == ZE_IMAGE_FORMAT_LAYOUT_32 && format.type == ZE_IMAGE_FORMAT_TYPE_FLOAT,
             UNSUPPORTED_IMAGE_FORMAT, "an image is no volume of f32");
     Texels texels{{description->width, description->height, description->depth}};
-    for (size_t length : texels.lengths) REQUIRE(length && length <= IMAGE_LENGTH, INVALID_SIZE, "an image is too large");
+    for (size_t length : texels.lengths)
+        REQUIRE(length && length <= IMAGE_LENGTH, INVALID_SIZE, "an image is too large");
     Image& image = create<Image>(made);
     image.place(context, gpu);
     image.values.resize(texels.lengths[0] * texels.lengths[1] * texels.lengths[2], -12345);
