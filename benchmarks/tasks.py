@@ -47,6 +47,13 @@ def periodic(u: Any, v: Any) -> None:
 
 
 @tack.kernel
+def ring(u: Any, v: Any) -> None:
+    """Average each point's neighbours on a circle."""
+    for i in range(len(u)):
+        v[i] = 0.5 * (u[(i - 1) % len(u)] + u[(i + 1) % len(u)])
+
+
+@tack.kernel
 def square(a: Any, product: Any) -> None:
     """Multiply a matrix by itself."""
     for i, j in tack.ndindex(*product.shape):
@@ -125,7 +132,8 @@ def time_pieces(device: str) -> None:
     """Run kernels whole and in four pieces, on one device that holds the arrays."""
     scale = 1 if tack.device(device).uses_host_memory else 4
     plane = (2048 * scale, 2048 * scale)
-    cases = (saxpy, (math.prod(plane),)), (stencil, plane), (periodic, plane), (square, (512 * scale,) * 2)
+    line = (math.prod(plane),)
+    cases = (saxpy, line), (ring, line), (stencil, plane), (periodic, plane), (square, (512 * scale,) * 2)
     for kernel, shape in cases:
         whole, cut = _time_kernel(kernel, shape, device, steps=50 if kernel is square else 200)
         print(

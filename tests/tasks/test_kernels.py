@@ -10,6 +10,7 @@ import pytest
 
 import tack
 from tack import tasks
+from tack.tasks.kernels import pieces as piece_kernels
 
 pytestmark = pytest.mark.quick
 
@@ -499,23 +500,37 @@ def test_pieces_share_one_compile(device):
     assert tack.cache.stats()["compiled"] == before + 1
 
 
-def test_a_piece_keeps_the_wide_accesses_of_the_whole(checked, monkeypatch):
-    from tack.tasks.kernels import pieces
+@pytest.fixture
+def compiled(monkeypatch):
+    """The IR of each piece that is compiled."""
+    texts, compile_program = [], piece_kernels.compile_program
 
+    def recorded(*arguments):
+        program = compile_program(*arguments)
+        texts.append(tack.ir.to_text(program.module))
+        return program
+
+    monkeypatch.setattr(piece_kernels, "compile_program", recorded)
+    return texts
+
+
+def test_a_piece_keeps_the_wide_accesses_of_the_whole(checked, compiled):
     @tack.kernel
     def saxpy(a, x, y):
         for i in range(len(x)):
             y[i] += a * x[i]
 
-    def wide(text):
-        return len(re.findall(r"pack<", text))
-
-    texts, compile_program = [], pieces.compile_program
-    monkeypatch.setattr(pieces, "compile_program", lambda *given: texts.append(compile_program(*given)) or texts[-1])
     x, y = (tack.ones(1000, device=checked[0]) for _ in range(2))
     tasks.run(tasks.spread(saxpy, 2.0, x, y, pieces=3), on=checked)
-    assert wide(tack.ir.to_text(texts[0].module)) == wide(tack.inspect(saxpy, 2.0, x, y, mode="ir")) > 0
+    assert compiled[0].count("pack<") == tack.inspect(saxpy, 2.0, x, y, mode="ir").count("pack<") > 0
     assert (y.numpy() == 3).all()
+
+
+def test_a_periodic_piece_needs_no_division_and_no_compile_of_its_own(compiled):
+    u, v = np.arange(2000) ** 2, np.zeros(2000, int)
+    tasks.run(tasks.spread(tack.kernel(periodic.py_func), u, v, pieces=4), on=["cpu"] * 4)
+    assert len(compiled) == 1 and not re.search(r"= (mod|rem) ", compiled[0])
+    assert (v == np.roll(u, 1) - np.roll(u, -1)).all()
 
 
 def test_a_window_of_an_array_past_32_bits():

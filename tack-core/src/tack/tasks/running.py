@@ -85,9 +85,9 @@ def _is_client(on: object) -> bool:
 
 
 def _devices(on: Any) -> list[Device]:
-    names = (
-        [unit.name for unit in on.units] if isinstance(on, Machine) else on if isinstance(on, list | tuple) else [on]
-    )
+    if isinstance(on, Machine):
+        on = [unit.name for unit in on.units]
+    names = on if isinstance(on, list | tuple) else [on]
     if not names:
         raise ValueError("on= lists no device")
     if not all(name is None or isinstance(name, str | Device) for name in names):

@@ -49,7 +49,7 @@ class Footholds:
             self._add(leaf, shapes[leaf], grains[leaf])
 
     def of_piece(self, number: int) -> tuple[list[tuple[int, Box]], list[list[int]]]:
-        """Return a piece's windows, of which each array's first comes first, and for each band the positions of its."""
+        """Return a piece's windows, with one for each array before the rest, and the positions of each band's."""
         keys = [(leaf, 0) for leaf in self.touched]
         keys += [(leaf, later) for leaf in self.touched for later in range(1, len(self._windows[leaf][number]))]
         chosen = zip(self.bands, self._choices, strict=True)
@@ -59,9 +59,8 @@ class Footholds:
     def _add(self, leaf: int, shape: tuple[int, ...], grain: int) -> None:
         touched = ([*piece.reads.get(leaf, ()), *piece.writes.get(leaf, ())] for piece in self._pieces)
         stretches = [joined(_lowered(box, grain) for box in boxes) for boxes in touched]
-        windows = (
-            stretches if self._parts(leaf, shape, grain, stretches) else [own and [hull(own)] for own in stretches]
-        )
+        is_parted = self._parts(leaf, shape, grain, stretches)
+        windows = stretches if is_parted else [[hull(own)] if own else [] for own in stretches]
         boxes = [box for own in windows for box in own]
         cut = {axis for box in boxes for axis, length in enumerate(shape) if box[axis] != (0, length)}
         self.partial |= {(leaf, axis) for axis in cut}
@@ -78,9 +77,8 @@ class Footholds:
         for position, access in enumerate(self._accesses):
             if access.array.attrs.get("leaf") == leaf:
                 pairs = zip(self._pieces, stretches, strict=True)
-                alike.setdefault(tuple(_holding(own, piece.boxes.get(access, ())) for piece, own in pairs), []).append(
-                    position
-                )
+                choices = tuple(_holding(own, piece.boxes.get(access, ())) for piece, own in pairs)
+                alike.setdefault(choices, []).append(position)
         if len(alike) > _MOST_BANDS:
             return False
         self.bands += [Band(leaf, grain, max(map(len, choices)), members) for choices, members in alike.items()]
