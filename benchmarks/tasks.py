@@ -162,7 +162,7 @@ def time_workers(device: str) -> None:
 
     x = np.random.default_rng(0).random(1 << 16, np.float32)
     results = {workers: np.empty_like(x) for workers in (1, 2)}
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options: dict[str, Any] = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options["env"] = {"TACK_CPU_THREADS": "1", "TACK_DEVICE": device}
     with LocalCluster(n_workers=1, **options) as one, LocalCluster(n_workers=2, **options) as two:
