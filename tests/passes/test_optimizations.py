@@ -92,6 +92,15 @@ def test_periodic_neighbours_take_no_division():
     assert not codes(loop_of(compiled(smooth, FLOATS, FLOATS))).keys() & {"mod", "rem", "quot"}
 
 
+def test_periodic_neighbours_in_part_of_a_range_take_no_division():
+    def smooth(x, out):
+        n = len(x)
+        for i in range(len(out) // 2, n):
+            out[i] = x[(i - 1) % n] + x[(i + 1) % n]
+
+    assert not codes(loop_of(compiled(smooth, FLOATS, FLOATS))).keys() & {"mod", "rem", "quot"}
+
+
 def test_a_division_that_meets_no_edge_case_is_the_plain_one():
     def rows(out, width):
         for i in range(len(out)):
