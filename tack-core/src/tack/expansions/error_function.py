@@ -13,7 +13,9 @@ from tack.ir import FLOATS
 @expansion("erf", FLOATS)
 def _erf(x: Float) -> Float:
     magnitude = at_most(abs(x), pick(ERF_SATURATES, x))
-    near_zero = polynomial(magnitude * magnitude, ERF) * magnitude + magnitude
+    excess = polynomial(magnitude * magnitude, ERF)
+    # Near the least normal number the first product is denormal, and a device that does not fuse it may flush it.
+    near_zero = excess * magnitude + magnitude if magnitude > 1e-30 else (excess + 1.0) * magnitude
     elsewhere = 1.0 - exp(polynomial(magnitude - 1.0, LOG_ERFC))
     return copysign(near_zero if magnitude < 1.0 else elsewhere, x)
 
