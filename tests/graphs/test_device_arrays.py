@@ -88,3 +88,11 @@ def test_arrays_of_vectors_go_by_component():
     assert_holds(vectors.sum(-1), 3 * data.sum(1))
     with pytest.raises(TypeError, match="per component"):
         vectors + tack.ones((2, 3))
+
+
+@pytest.mark.device("cuda")
+def test_a_view_of_another_librarys_array_keeps_it_alive():
+    torch = pytest.importorskip("torch")
+    tail, total = tack.graph(lambda x: (x[1:], (x * x).sum()))(torch.arange(4.0, device="cuda"))
+    others = [torch.zeros(4, device="cuda") for _ in range(8)]
+    assert (tail.numpy().tolist(), float(total), len(others)) == ([1, 2, 3], 14, 8)

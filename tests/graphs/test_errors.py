@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import time
 
 import numpy as np
@@ -97,6 +98,8 @@ REFUSED = [
     (lambda x: x + GENERATOR.normal(), "only while tracing"),
     (lambda x: x + time.time(), "only while tracing"),
     (lambda x: print(x), "only while tracing"),
+    (lambda x: x * len(os.environ), "only while tracing"),
+    (lambda x: tack.ones(3) + x, "has made itself"),
     (lambda x: clear(x), "the kernel 'clear'"),
     (counts, "outer 'COUNT'"),
     (logs, "outer 'LOG'"),

@@ -123,7 +123,7 @@ FUNCTIONS = {
     "others": lambda a, v: (
         *(a.round(1), np.isclose(a, v, 0.5), np.nan_to_num(a / (v > 0)), np.sinc(a), np.polyval([1, 2, 3], a)),
         *(np.clip(a, None, v), np.sqrt(a, out=np.zeros_like(a), where=a > 0), tack.erf(v[0])),
-        *(np.select([a > 1, a < 0], [a, 2], 9), np.nanmax(np.sqrt(a), 0), a.conj(), round(v[0], 2), np.vecdot(a, v)),
+        *(np.select([a > 1, a < 0], [a, 2], 9), np.nanmax(np.sqrt(a), 1), a.conj(), round(v[0], 2), np.vecdot(a, v)),
         *(np.True_ & np.array_equal(a, a), isinstance(a, np.ndarray | list)),
     ),
 }

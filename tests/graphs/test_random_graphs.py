@@ -6,71 +6,46 @@ import warnings
 import numpy as np
 import pytest
 
+
+def templates(text):
+    return [template.strip() for template in text.split(";")[:-1]]
+
+
 LENGTHS = [0, 1, 1, 2, 3, 3, 4, 5, 5, 6, 7, 9, 9, 33, 47]
 DTYPES = ["float32"] * 4 + ["float64"] * 3 + ["int32", "int64", "int16", "int8", "uint8", "uint32", "uint64", "bool"]
 # {a}, {b} and {c} are arrays, {k} is a number, {axis} is what a reduction takes, and {view} follows an array.
 #: These give NumPy's very bits if their operands are exact, and keep small errors small.
-SMOOTH = [
-    *("{a} + {b}", "{a} - {b}", "{a} * {b}", "{a} * {k}", "{k} - {a}", "-{a}", "abs({a})", "{a} + {b} * {c}"),
-    *("np.minimum({a}, {b})", "np.maximum({a}, {k})", "np.clip({a}, {k}, 3)", "{a}.copy()", "np.square({a})"),
-    *("{a}.max({axis})", "{a}.min({axis})", "{a} - {a}.max({axis}, keepdims=True)", "np.outer({a}, {b})"),
-    *(
-        "{a}{view}",
-        "{a}{view}",
-        "{a}{view} + {a}{view}",
-        "{a}{view} * {b}",
-        "({a} + {k}){view}",
-        "{a}.T",
-        "{a}.ravel()",
-    ),
-    *(
-        "{a}[1:] - {a}[:-1]",
-        "{a}[..., 2:] + {a}[..., :-2] - {a}[..., 1:-1]",
-        "np.zeros_like({a})",
-        "np.roll({a}, 2, -1)",
-    ),
-    *("np.ones({a}.shape, '{dtype}')", "np.concatenate([{a}, {b}])", "{a}.reshape(len({a}), -1)", "np.diff({a})"),
-    *(
-        "{a}.reshape(-1, 3)",
-        "{a}.reshape(2, -1, 2)",
-        "{a}.diagonal()",
-        "np.pad({a}, 1)",
-        "np.full({a}.shape[::-1], {k})",
-        "{a}.reshape({a}.shape[::-1])",
-        "np.swapaxes({a}, 0, -1)",
-        "{a} * len({a})",
-    ),
-]
+SMOOTH = templates("""
+    {a} + {b}; {a} - {b}; {a} * {b}; {a} * {k}; {k} - {a}; -{a}; abs({a}); {a} + {b} * {c}; np.minimum({a}, {b});
+    np.maximum({a}, {k}); np.clip({a}, {k}, 3); {a}.copy(); np.square({a}); {a}.max({axis}); {a}.min({axis});
+    {a} - {a}.max({axis}, keepdims=True); np.outer({a}, {b}); {a}{view}; {a}{view}; {a}{view} + {a}{view};
+    {a}{view} * {b}; ({a} + {k}){view}; {a}.T; {a}.ravel(); {a}[1:] - {a}[:-1];
+    {a}[..., 2:] + {a}[..., :-2] - {a}[..., 1:-1]; np.zeros_like({a}); np.roll({a}, 2, -1);
+    np.ones({a}.shape, '{dtype}'); np.concatenate([{a}, {b}]); {a}.reshape(len({a}), -1); np.diff({a});
+    {a}.reshape(-1, 3); {a}.reshape(2, -1, 2); {a}.diagonal(); np.pad({a}, 1); np.full({a}.shape[::-1], {k});
+    {a}.reshape({a}.shape[::-1]); np.swapaxes({a}, 0, -1); {a} * len({a});
+""")
 #: These jump, so their operands must be exact.
-STEEP = [
-    *("{a} / {b}", "{a} // {b}", "{a} % {b}", "{a} // {k}", "{a} < {b}", "{a} == {b}", "{a} >= {k}", "{a} & {b}"),
-    *(
-        "{a} ^ {b}",
-        "{a} | {k}",
-        "~{a}",
-        "{a} << {b}",
-        "{a} >> {k}",
-        "np.sign({a})",
-        "np.floor({a})",
-        "np.sqrt(abs({a}))",
-    ),
-    *("{a}.astype('{dtype}')", "{a}.astype('{dtype}')", "np.where({a} > {k}, {b}, {c})", "np.where({a}, {k}, {b})"),
-    *("({a} > {k}).any({axis})", "{a}.all({axis})", "np.logical_xor({a}, {b})", "{a}.argmax({one_axis})", "{a} ** 2"),
-    *("np.count_nonzero({a} > {b}, {axis})", "np.round({a})"),
-]
+STEEP = templates("""
+    {a} / {b}; {a} // {b}; {a} % {b}; {a} // {k}; {a} < {b}; {a} == {b}; {a} >= {k}; {a} & {b}; {a} ^ {b}; {a} | {k};
+    ~{a}; {a} << {b}; {a} >> {k}; np.sign({a}); np.floor({a}); np.sqrt(abs({a})); {a}.astype('{dtype}');
+    {a}.astype('{dtype}'); np.where({a} > {k}, {b}, {c}); np.where({a}, {k}, {b}); ({a} > {k}).any({axis});
+    {a}.all({axis}); np.logical_xor({a}, {b}); {a}.argmax({one_axis}); {a} ** 2; np.count_nonzero({a} > {b}, {axis});
+    np.round({a});
+""")
 #: These round floats in their own way.
-ROUNDING = [
-    *("np.tanh({a})", "np.sin({a})", "np.exp(-abs({a}))", "{a}.sum({axis})", "{a}.sum({axis})", "{a}.mean({axis})"),
-    *("{a}.var({axis})", "np.clip({a}, -1, 1).prod({axis})", "{a} - {a}.mean({axis}, keepdims=True)", "{a} @ {b}"),
-    *("{a} @ {a}.T", "{a}.T @ {b}", "np.dot({a}, {b})", "({a} * {b}).sum({axis}, keepdims=True) + {a}"),
-]
-UPDATES = [
-    *("{a} += {b}", "{a} *= {k}", "{a} -= {a}{view}", "{a}{view} = {k}", "{a}{view} = {b}{view}", "{a}{view} += {b}"),
-    *("{a}{view} = {a}{view} + {k}", "{a}[1:] = {a}[:-1] * 2", "{a}[...] = {a}[::-1]", "{a}[:-1] += {a}[1:]"),
-    *("np.maximum({b}, {c}, out={a})", "{a}[1:-1] = {b}[2:] - {b}[:-2]", "{a} += {a}.T", "{a}[...] = {b}"),
-    *("{a}.reshape(-1, 3){view} = {k}", "{a}.reshape(-1, 2){view} += 1", "{a}.ravel()[1::3] = 0"),
-    *("for _ in range(3): {a}[1:] -= {a}[:-1]", "{a} -= {a}.min({axis}, keepdims=True)"),
-]
+ROUNDING = templates("""
+    np.tanh({a}); np.sin({a}); np.exp(-abs({a})); {a}.sum({axis}); {a}.sum({axis}); {a}.mean({axis}); {a}.var({axis});
+    np.clip({a}, -1, 1).prod({axis}); {a} - {a}.mean({axis}, keepdims=True); {a} @ {b}; {a} @ {a}.T; {a}.T @ {b};
+    np.dot({a}, {b}); ({a} * {b}).sum({axis}, keepdims=True) + {a};
+""")
+UPDATES = templates("""
+    {a} += {b}; {a} *= {k}; {a} -= {a}{view}; {a}{view} = {k}; {a}{view} = {b}{view}; {a}{view} += {b};
+    {a}{view} = {a}{view} + {k}; {a}[1:] = {a}[:-1] * 2; {a}[...] = {a}[::-1]; {a}[:-1] += {a}[1:];
+    np.maximum({b}, {c}, out={a}); {a}[1:-1] = {b}[2:] - {b}[:-2]; {a} += {a}.T; {a}[...] = {b};
+    {a}.reshape(-1, 3){view} = {k}; {a}.reshape(-1, 2){view} += 1; {a}.ravel()[1::3] = 0;
+    for _ in range(3): {a}[1:] -= {a}[:-1]; {a} -= {a}.min({axis}, keepdims=True);
+""")
 MASKED_UPDATES = ["{a}[{b} > {k}] = 1", "{a}[{a} < 0] *= 2", "{a}[{b} > 0] = {c}[{b} > 0] + 1"]
 
 

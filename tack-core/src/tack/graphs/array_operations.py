@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tack.graphs.decorator import Graph
 from tack.graphs.tracing.inputs import overlap_in_part
+from tack.graphs.tracing.trace import active, refuse
 from tack.runtime.array import Array, grouped
 from tack.runtime.constructors import array
 from tack.runtime.interop import adapter_of
@@ -42,6 +43,8 @@ def _graph_of(function: Callable[..., Any]) -> Graph:
 
 def apply(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
     """Run an operator, or one of NumPy's reductions, on operands among which is a `tack.Array`."""
+    if active.trace:
+        raise refuse("a graph cannot compute with a tack.Array that it has made itself", "use np.zeros or its like")
     if function in _IN_PLACE:
         target, other = operands
         adapter = adapter_of(other)

@@ -17,6 +17,7 @@ from tack.runtime.settings import Counters, counters
 
 #: How many traces a graph keeps. Losing one costs a new trace, but compiles nothing.
 MOST_TRACES = 64
+_MOST_REMEMBERED_BYTES = 1 << 16
 
 
 class Graph:
@@ -88,7 +89,8 @@ class Graph:
             return str(self.__qualname__)
         import cloudpickle  # type: ignore[import-untyped]
 
-        return _unpickle, (cloudpickle.dumps(self.py_func),)
+        function = cloudpickle.dumps(self.py_func)
+        return _unpickle_once if len(function) <= _MOST_REMEMBERED_BYTES else _unpickle, (function,)
 
 
 class _BoundGraph(functools.partial[Any]):
@@ -100,10 +102,14 @@ class _BoundGraph(functools.partial[Any]):
         return self.func.plan(*self.args, *args, **kwargs)
 
 
-@functools.lru_cache(maxsize=64)
 def _unpickle(function: bytes) -> Graph:
-    """Return a graph that came by value. A worker that is sent the same one with each task traces it once."""
     return Graph(pickle.loads(function))
+
+
+@functools.lru_cache(maxsize=64)
+def _unpickle_once(function: bytes) -> Graph:
+    """Return the same graph for the same bytes, so that a worker which is sent it with each task traces it once."""
+    return _unpickle(function)
 
 
 def graph(function: Callable[..., Any]) -> Graph:

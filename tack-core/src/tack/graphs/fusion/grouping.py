@@ -11,7 +11,8 @@ from tack.graphs.patterns import Pattern, Shape, overlap
 
 #: How many groups back a statement may move.
 _REACH = 8
-_MOST_VALUES = 400
+#: A larger kernel is slow to compile, and runs out of registers.
+_MOST_VALUES, _MOST_REDUCTIONS = 400, 12
 
 
 class Group:
@@ -55,7 +56,11 @@ class Group:
             [self._lifted(each.detail) for each in values if each.op == "load"],
         )
         # Statements that share nothing stay apart, or two lengths that happen to be equal would change the kernels.
-        if not any(access in self.stores or access in self._loads for access in (target, *loads)):
+        # So do those that share only a broadcast, which is quick to read again.
+        shared = (each in self.stores or (each in self._loads and not each.pattern.repeats) for each in loads)
+        if not (target in self.stores or target in self._loads or any(shared)):
+            return False
+        if statement.reduced and sum(value.reduces for value in self._values.values()) >= _MOST_REDUCTIONS:
             return False
         if _clash(loads, self.stores) or _clash([target], [*self.stores, *self._loads]):
             return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from tack.graphs.tracing.trace import refuse
 _LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "tack"})
 #: What these give differs from call to call, so it cannot be part of a trace.
 _RESTLESS = ("random", "_random", "numpy.random", "secrets", "uuid", "time", "datetime", "os", "posix", "io", "_io")
+_PASS_IT_IN = "do that outside, and pass in what it gives"
 _FORWARDED = (
     *("call", "getitem", "setitem", "len", "iter", "next", "contains", "float", "int", "index", "neg", "abs"),
     *("lt", "le", "gt", "ge", "enter", "exit", "str", "format"),
@@ -51,12 +53,12 @@ def from_library(value: Any) -> Any:
     """Return what stands for a library's module, function, type or constant. Most stand for themselves."""
     if isinstance(value, types.ModuleType):
         return StandIn(value, lambda name: from_library(getattr(value, name)))
+    if value is os.environ:
+        raise refuse("a graph cannot read the environment, since it would do so only while tracing", _PASS_IT_IN)
     if not callable(value):
         return value
     if _is_restless(value):
-        return refusing(
-            f"'{value.__name__}', since it would run only while tracing", "call it outside, and pass in what it gives"
-        )
+        return refusing(f"'{value.__name__}', since it would run only while tracing", _PASS_IT_IN)
     if isinstance(value, Intrinsic):
         return lambda *operands: call_on_elements(value, *operands) if is_traced(operands) else value(*operands)
     return _NDARRAY if value is np.ndarray else substitute_for(value) or value
