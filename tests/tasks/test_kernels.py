@@ -306,6 +306,16 @@ def test_several_gathers_give_a_tuple_of_their_last_values():
     assert tasks.run(tasks.chain(tasks.gather(offset_sum, u, pieces=3), tasks.iterate(3, step))) == (43, 115)
 
 
+@pytest.mark.parametrize("pieces", [1, 2])
+def test_a_gather_gives_a_value_for_each_place_that_it_has(pieces):
+    u, v = np.ones(9, int), np.zeros(9, int)
+    measure, step = tasks.gather(offset_sum, v, pieces=pieces), tasks.spread(pooled, u, v, pieces=2)
+    both = tasks.chain(step, measure)
+    graph = tasks.chain(measure, both, tasks.iterate(0, tasks.chain(both, both)), tasks.iterate(2, both))
+    assert tasks.run(graph, on=["cpu", "cpu"]) == (7, 16, None, None, 34)
+    assert tasks.run(graph, program=tasks.plan(graph, "cpu")) == (34, 43, None, None, 61)
+
+
 @tack.kernel
 def histogram(x, bins):
     for i in range(len(x)):

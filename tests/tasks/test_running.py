@@ -109,6 +109,15 @@ def test_arrays_outgrow_a_device_that_tells_its_memory(checked, traffic, plate, 
         tasks.run(relaxation(u, plate.copy(), 2, pieces=2), on=checked[0])
 
 
+def test_a_plan_runs_where_its_arrays_are(checked, plate):
+    def units(*arrays):
+        return [unit.name for unit in tasks.plan(tasks.spread(smooth, *arrays, pieces=2)).machine.units]
+
+    there, here = tack.array(plate, device=checked[0]), tack.array(plate, device="cpu")
+    assert units(plate, there) == ["interpreter:0"] and units(there, here) == ["interpreter:0", "cpu:0"]
+    assert units(plate, plate.copy()) == [str(tack.get_default_device())]
+
+
 def test_pins_take_numbers_names_and_devices(checked, plate):
     def units(on):
         program = tasks.plan(tasks.spread(smooth, plate, plate.copy(), pieces=4, on=on), ["cpu", checked[0]])
@@ -285,7 +294,12 @@ X = np.zeros(8, int)
         (lambda: tasks.run(tasks.chain(), on=3), TypeError, "on= takes a device"),
         (lambda: tasks.run(Fill(tasks.Data("a", (1,), int)[...], 1)), ValueError, "'a' has no elements to run on"),
         (lambda: tasks.run(tasks.spread(mirrored, X, np.broadcast_to(1, 8), pieces=2)), ValueError, "read-only"),
-        (lambda: tasks.run(tasks.spread(mirrored, X[1:], X[:-1], pieces=2)), ValueError, "different views"),
+        (
+            lambda: tasks.run(tasks.spread(mirrored, X[1:], X[:-1], pieces=2)),
+            ValueError,
+            r"'y' of mirrored\(\) and 'x' of mirrored\(\) are different views",
+        ),
+        (lambda: tasks.run(tasks.plan(tasks.chain())), TypeError, r"write run\(plan, program=program\)"),
         (lambda: tasks.Machine([]), tasks.PlanError, "needs one tasks.Unit or more"),
         (lambda: tasks.Unit("a", memory=0), tasks.PlanError, "must be a positive int"),
     ],

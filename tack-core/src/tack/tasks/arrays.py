@@ -63,13 +63,20 @@ def homes_of(graph: Graph) -> list[Any]:
             raise ValueError(f"'{array.name}' has no elements to run on; describe a real array with tasks.data()")
         view = None if is_distributed(array.value) else view_of(array.value)
         if view and array in written and (not view.writable or overlaps_itself(view.layout)):
-            raise ValueError(f"a task writes '{array.name}', but it is read-only or its elements overlap each other")
+            raise ValueError(f"{_named(array, graph)} is written, but is read-only or has elements that overlap")
         views += [(view, array)] if view else []
-    _refuse_overlaps(views, written)
+    _refuse_overlaps(views, written, graph)
     return [array.value for array in arrays]
 
 
-def _refuse_overlaps(views: list[tuple[AnyView, Data]], written: dict[Data, Data]) -> None:
+def _named(array: Data, graph: Graph) -> str:
+    """Name an array with a task that knows it by that name."""
+    uses = ((task, region.data) for task in graph.tasks for region in (*task.writes, *task.windows))
+    user = next(task for task, used in uses if used == array and used.name == array.name)
+    return f"'{array.name}' of {user.title}"
+
+
+def _refuse_overlaps(views: list[tuple[AnyView, Data]], written: dict[Data, Data], graph: Graph) -> None:
     around: list[tuple[AnyView, Data]] = []
     for view, array in sorted(views, key=lambda pair: pair[0].start):
         around = [pair for pair in around if pair[0].end > view.start]
@@ -78,7 +85,7 @@ def _refuse_overlaps(views: list[tuple[AnyView, Data]], written: dict[Data, Data
             matters = same_memory and (array in written or rival in written)
             if matters and share_elements(view.layout, other.layout, other.address - view.address):
                 raise ValueError(
-                    f"'{rival.name}' and '{array.name}' are different views of the same elements, and a task writes "
-                    "one of them; pass the same view everywhere, and slice it inside the kernel"
+                    f"{_named(rival, graph)} and {_named(array, graph)} are different views of the same elements, "
+                    "and one is written; pass the same view everywhere, and slice it inside the kernel"
                 )
         around.append((view, array))

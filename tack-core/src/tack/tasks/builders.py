@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias, cast
 
 from tack.plugin import Device
-from tack.tasks.graph import Graph, Stage, Task
-from tack.tasks.levels import Body, Repeat
+from tack.tasks.graph import CallNode, Graph, Skipped, Stage, Task
+from tack.tasks.levels import Body, Repeat, walk
+from tack.tasks.program import Program
 
 Plan: TypeAlias = Graph | Task
 
@@ -17,6 +18,8 @@ def body_of(plan: Plan, taker: str) -> Body:
     """Return the nodes of a plan, or raise TypeError naming the function that was given something else."""
     if isinstance(plan, Graph | Task):
         return plan.body if isinstance(plan, Graph) else (plan,)
+    if isinstance(plan, Program):
+        raise TypeError(f"{taker}() takes a plan; a program holds no arrays, so write run(plan, program=program)")
     raise TypeError(f"{taker}() takes what spread, gather, chain or iterate gave, or a tasks.Task, not {plan!r}")
 
 
@@ -67,7 +70,10 @@ def chain(*plans: Plan) -> Graph:
 def iterate(count: int, plan: Plan) -> Graph:
     """Repeat a plan. It is planned once, and its data stays on the units from one trip to the next."""
     count, body = _count(count, "the count of iterate()", 0), body_of(plan, "iterate")
-    return Graph((Repeat(body, count),) if count else ())
+    if count:
+        return Graph((Repeat(body, count),))
+    values = sum(len(call.values()) for call in walk(body, CallNode))
+    return Graph((Skipped((), values),) if values else ())
 
 
 def stage(tasks: Iterable[Task]) -> Graph:

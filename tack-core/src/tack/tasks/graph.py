@@ -87,6 +87,11 @@ class Task(Node):
         """The regions that become the launch's operands, each within one buffer. They contain all that it touches."""
         return (*self.reads, *self.writes)
 
+    @property
+    def title(self) -> str:
+        """What an error calls it."""
+        return f"a {self.kind} task"
+
     def encode(self) -> Any:
         """Return the JSON data that tells a driver what to do."""
         return None
@@ -170,8 +175,8 @@ def first_clash(writes: Sequence[Sequence[Region]]) -> tuple[int, int, Region] |
 class CallNode(Group):
     """Nodes that were derived from something that may change before they run, and that may give values."""
 
-    def current(self) -> CallNode:
-        """Return this node, or one that is up to date."""
+    def current(self, is_repeated: bool) -> CallNode:
+        """Return this node, or one that is up to date. One that a graph has twice must give its values apart."""
         return self
 
     def values(self) -> list[Any]:
@@ -179,10 +184,25 @@ class CallNode(Group):
         return []
 
 
-def _current(node: Node) -> Node:
+@dataclass(frozen=True)
+class Skipped(CallNode):
+    """Stands for a plan that runs no times, so that a run gives as many values as with any other count."""
+
+    value_count: int
+
+    def values(self) -> list[Any]:
+        """Give None for each."""
+        return [None] * self.value_count
+
+
+def _current(node: Node, seen: set[int]) -> Node:
     if isinstance(node, Repeat):
-        return Repeat(tuple(map(_current, node.body)), node.count)
-    return node.current() if isinstance(node, CallNode) else node
+        return Repeat(tuple(_current(inner, seen) for inner in node.body), node.count)
+    if not isinstance(node, CallNode):
+        return node
+    is_repeated = id(node) in seen
+    seen.add(id(node))
+    return node.current(is_repeated)
 
 
 @dataclass(frozen=True, repr=False)
@@ -191,7 +211,8 @@ class Graph(Level):
 
     def current(self) -> Graph:
         """Return the graph for the arguments and globals as they are now, which a kernel too reads at each call."""
-        return Graph(tuple(map(_current, self.body)))
+        seen: set[int] = set()
+        return Graph(tuple(_current(node, seen) for node in self.body))
 
     @functools.cached_property
     def tasks(self) -> list[Task]:

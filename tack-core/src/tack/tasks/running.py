@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tack.plugin import Device
+from tack.runtime.array import Array
 from tack.runtime.devices import device_or_default
 from tack.runtime.interop import is_a
 from tack.tasks.arrays import homes_of, is_distributed
@@ -27,16 +28,17 @@ def plan(graph: Plan, on: Any = None, *, see: Observer | None = None) -> Program
 
     `see` is called with the name and the result of each pass.
     """
+    graph = Graph(body_of(graph, "plan")).current()
     if not isinstance(on, Machine):
-        on = _cluster_machine(_workers(on)) if _is_client(on) else _local_machine(_devices(on))
-    return make_program(Graph(body_of(graph, "plan")).current(), on, see)
+        on = _cluster_machine(_workers(on)) if _is_client(on) else _local_machine(_devices(on, graph))
+    return make_program(graph, on, see)
 
 
 def run(graph: Plan, on: Any = None, *, program: Program | None = None, progress: Progress = None) -> Any:
     """Run a plan, after which its arrays hold the results. Return its `gather`'s value, or a tuple if it has several.
 
     `on` is a device, a list of devices, a `Machine` whose units are named after devices, or a Dask client. Without
-    it, the default device runs everything. A `program` from `plan` saves planning again.
+    it, the plan runs where its device arrays are, or else on the default device. A `program` saves planning again.
 
     A run that takes long shows a bar on a terminal. `progress` is True or False to decide that, or a function that
     takes the rounds done and their total.
@@ -46,7 +48,7 @@ def run(graph: Plan, on: Any = None, *, program: Program | None = None, progress
         _require_match(program, graph)
         on = program.machine if on is None else on
     is_remote = _is_client(on)
-    places: list[Any] = _workers(on) if is_remote else _devices(on)
+    places: list[Any] = _workers(on) if is_remote else _devices(on, graph)
     if program is None:
         machine = on if isinstance(on, Machine) else _cluster_machine(places) if is_remote else _local_machine(places)
         program = make_program(graph, machine)
@@ -84,8 +86,10 @@ def _is_client(on: object) -> bool:
     return is_a(on, "distributed", "Client")
 
 
-def _devices(on: Any) -> list[Device]:
-    if isinstance(on, Machine):
+def _devices(on: Any, graph: Graph) -> list[Device]:
+    if on is None:
+        on = list(dict.fromkeys(each.value.device for each in graph.arrays if isinstance(each.value, Array))) or None
+    elif isinstance(on, Machine):
         on = [unit.name for unit in on.units]
     names = on if isinstance(on, list | tuple) else [on]
     if not names:

@@ -110,6 +110,11 @@ class PieceTask(Task):
         """What the phase's pieces share."""
         return self._runner
 
+    @property
+    def title(self) -> str:
+        """The kernel's name."""
+        return f"{self._runner.kernel.__name__}()"
+
     def encode(self) -> Any:
         """Name the kernel, the phase and the iterations."""
         return self._encoding
@@ -134,10 +139,11 @@ class KernelCall(CallNode):
         """Name the builder and the kernel."""
         return f"{'gather' if self.request.returns else 'spread'} {self.request.kernel.__name__}"
 
-    def current(self) -> KernelCall:
-        """Cut the call again if an attribute, a global or debug mode has changed."""
+    def current(self, is_repeated: bool) -> KernelCall:
+        """Cut the call again if an attribute, a global or debug mode has changed, or it needs results of its own."""
         expander = Expander(self.request)
-        return self if expander.state == self.state else expander.expand()
+        is_good = expander.state == self.state and not (is_repeated and self.results)
+        return self if is_good else expander.expand()
 
     def values(self) -> list[Any]:
         """Give what the kernel returned, if that was asked for."""
