@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import tack
@@ -99,6 +100,20 @@ def test_periodic_neighbours_in_part_of_a_range_take_no_division():
             out[i] = x[(i - 1) % n] + x[(i + 1) % n]
 
     assert not codes(loop_of(compiled(smooth, FLOATS, FLOATS))).keys() & {"mod", "rem", "quot"}
+
+
+def test_an_index_from_a_float_is_converted_in_32_bits():
+    def look_up(x, table, out):
+        for i in range(len(x)):
+            out[i] = table[min(max(int(x[i]), 0), 3)]
+
+    x, table = np.float32([-np.inf, -3e10, -1.5, np.nan, 1.9, 2, 2**32, 3e19]), np.arange(4, dtype=np.float32)
+    out = np.empty_like(x)
+    assert [
+        op.dtype.name for op in compiled(look_up, FLOATS, FLOATS, FLOATS).stages[0].walk() if op.code == "to_int"
+    ] == ["i32"]
+    tack.kernel(look_up)(x, table, out)
+    assert out.tolist() == [0, 0, 0, 0, 1, 2, 3, 3]
 
 
 def test_a_division_that_meets_no_edge_case_is_the_plain_one():

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tack.ir import DType, Op, u32
+from tack.ir import DType, Op, i32, i64, u32
 
 
 class Emitter(Protocol):
@@ -157,6 +157,8 @@ def _cast(out: Emitter, op: Op, operand: Op) -> Op | None:
     """Skip a step in the middle that loses nothing, or only bits that the second step drops anyway."""
     if op.dtype.is_integer and not op.attrs and (low := _low_shift(out, operand, op.dtype.bits)):
         return low if low.type is op.type else out.emit("cast", low, type=op.dtype)
+    if op.dtype is i32 and op.attrs.get("exact") and _is_clamped_conversion(operand):
+        return _saturated(out, operand)
     if operand.code != "cast" or operand.args[0].dtype.is_float:
         return None
     source, middle, result = operand.args[0].dtype, operand.dtype, op.dtype
@@ -170,6 +172,29 @@ def _cast(out: Emitter, op: Op, operand: Op) -> Op | None:
     if source.bits > middle.bits and result.is_float:
         return None  # The narrow integer is the cheaper one to convert.
     return out.emit("cast", operand.args[0], type=result, **(op.attrs if keeps_value else {}))
+
+
+def _is_clamped_conversion(value: Op) -> bool:
+    """Tell whether an i64 is a float's whole part, perhaps held between bounds of 32 bits, as an index often is."""
+    while value.code in ("min", "max"):
+        unbounded = [arg for arg in value.args if not _fits_i32(arg)]
+        if len(unbounded) != 1:
+            return False
+        (value,) = unbounded
+    return value.code == "to_int" and value.dtype is i64
+
+
+def _fits_i32(value: Op) -> bool:
+    return value.args[0].dtype is i32 if value.code == "cast" else value.code == "const" and abs(value.constant) < 2**31
+
+
+def _saturated(out: Emitter, value: Op) -> Op:
+    """Redo such a value in i32, which gives the same wherever it fits: saturating commutes with `min` and `max`."""
+    if value.code in ("min", "max"):
+        return out.emit(value.code, *(_saturated(out, arg) for arg in value.args))
+    if value.code == "to_int":
+        return out.emit("to_int", value.args[0], type=i32)
+    return value.args[0] if value.code == "cast" else out.const(value.constant, i32)
 
 
 def _bitcast(out: Emitter, op: Op, operand: Op) -> Op | None:
