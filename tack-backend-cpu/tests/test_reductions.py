@@ -116,3 +116,28 @@ def test_no_update_is_lost_in_private_copies_or_without_them(run_script):
         print(np.array_equal(rows, a.sum(1)), np.array_equal(columns, a.sum(0)))
     """
     assert run_script(script) == "True True"
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint8, np.int16, np.uint16])
+def test_short_terms_add_up_past_32_bits(dtype):
+    @tack.kernel
+    def sums(rows):
+        total, count = 0, 0
+        for i in tack.serial(len(rows)):
+            for j in range(rows.shape[1]):
+                total += rows[i, j]
+                if j % 3:
+                    count += -65535
+        return total, count
+
+    @tack.kernel
+    def parallel_sum(x):
+        total = 0
+        for i in range(len(x)):
+            total += x[i]
+        return total
+
+    for extreme in (True,) if dtype is np.bool_ else (np.iinfo(dtype).min, np.iinfo(dtype).max):
+        row = np.full((1, 3 << 20), extreme, dtype)
+        assert sums(row) == (extreme * row.size, -65535 * (2 << 20))
+        assert parallel_sum(row[0, 1:]) == extreme * (row.size - 1)

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import math
 
-from tack.ir import DType, Op, identity_of
+from tack.ir import DType, Op, i32, i64, identity_of
 from tack_backend_cpu.codegen.arithmetic import compute, fold_lanes
 from tack_backend_cpu.codegen.types import register_type
-from tack_backend_cpu.llvm_text import I32, Code, Value, vector_of
+from tack_backend_cpu.llvm_text import I32, I64, Code, Value, vector_of
 
 #: The terms in a block, which is what NumPy's pairwise sum adds in a row too.
 _BLOCK = 16
@@ -21,6 +21,16 @@ _BLOCK = 16
 def identity(code: Code, operator: str, dtype: DType, lanes: int = 1) -> Value:
     """Return the constant that an operator leaves every value unchanged by."""
     return code.constant(identity_of(operator, dtype), vector_of(register_type(dtype), lanes))
+
+
+def short_term(reduce: Op) -> Op | None:
+    """Return the constant, bool or short integer that a `reduce` adds to a 64-bit integer, if that is what it does."""
+    cell, term = reduce.args
+    if reduce.attrs["operator"] != "add" or not cell.dtype.is_integer or cell.dtype.bits != 64:
+        return None
+    if term.code == "const":
+        return term if abs(term.constant) < 1 << 16 else None
+    return term.args[0] if term.code == "cast" and term.args[0].dtype.bits <= 16 else None
 
 
 class _Total:
@@ -38,19 +48,47 @@ class _Total:
         return self._running.get()
 
 
-class _FloatSum(_Total):
-    def __init__(self, code: Code, operator: str, dtype: DType, lanes: int) -> None:
-        super().__init__(code, operator, dtype, lanes)
-        self._zero = identity(code, operator, dtype, lanes)
-        self._blocks = code.variable(self._zero)
-        self._errors = code.variable(self._zero)
-        self._room = code.variable(code.constant(_BLOCK, I32))
+class _BlockedSum(_Total):
+    """A sum whose running part is moved to a better one after each block of terms."""
+
+    def __init__(self, code: Code, dtype: DType, lanes: int, terms: int) -> None:
+        super().__init__(code, "add", dtype, lanes)
+        self._zero = identity(code, "add", dtype, lanes)
+        self._terms = terms
+        self._room = code.variable(code.constant(terms, I32))
 
     def add(self, value: Value) -> None:
         super().add(value)
         self._room.set(self._room.get() - 1)
         with value.code.when(self._room.get().equals(0), rarely=True):
             self._end_block()
+
+    def _end_block(self) -> None:
+        self._running.set(self._zero)
+        self._room.set(self._terms)
+
+
+class _Count(_BlockedSum):
+    """A 64-bit sum of terms that fit 17 bits. A block of them fits 32, of which a register holds twice as many."""
+
+    def __init__(self, code: Code, lanes: int) -> None:
+        super().__init__(code, i32, lanes, 1 << 14)
+        self._blocks = code.variable(identity(code, "add", i64, lanes))
+
+    def lanes(self) -> Value:
+        self._end_block()
+        return self._blocks.get()
+
+    def _end_block(self) -> None:
+        self._blocks.set(self._blocks.get() + self._running.get().resize(I64))
+        super()._end_block()
+
+
+class _FloatSum(_BlockedSum):
+    def __init__(self, code: Code, dtype: DType, lanes: int) -> None:
+        super().__init__(code, dtype, lanes, _BLOCK)
+        self._blocks = code.variable(self._zero)
+        self._errors = code.variable(self._zero)
 
     def lanes(self) -> Value:
         self._end_block()
@@ -66,8 +104,7 @@ class _FloatSum(_Total):
         taken = after - before
         self._errors.set(self._errors.get() + ((before - (after - taken)) + (block - taken)))
         self._blocks.set(after)
-        self._running.set(self._zero)
-        self._room.set(_BLOCK)
+        super()._end_block()
 
 
 class Reduction:
@@ -78,15 +115,21 @@ class Reduction:
         self.dtype = cell.dtype
         self._code = code
         self._start = code.spot()
-        self._totals: dict[int, _Total] = {}
+        self._totals: dict[str, _Total] = {}
 
     def add(self, value: Value) -> None:
-        """Take in a scalar, or a vector whose inactive lanes hold the identity."""
-        if value.lanes not in self._totals:
-            kind = _FloatSum if self.operator == "add" and self.dtype.is_float else _Total
+        """Take in a scalar, or a vector whose inactive lanes hold the identity. A `short_term` comes as an i32."""
+        if value.type not in self._totals:
             with self._code.at(self._start):
-                self._totals[value.lanes] = kind(self._code, self.operator, self.dtype, value.lanes)
-        self._totals[value.lanes].add(value)
+                self._totals[value.type] = self._new_total(value)
+        self._totals[value.type].add(value)
+
+    def _new_total(self, term: Value) -> _Total:
+        if term.element != register_type(self.dtype):
+            return _Count(self._code, term.lanes)
+        if self.operator == "add" and self.dtype.is_float:
+            return _FloatSum(self._code, self.dtype, term.lanes)
+        return _Total(self._code, self.operator, self.dtype, term.lanes)
 
     def result(self) -> Value:
         """Return all that was taken in, combined."""

@@ -13,7 +13,7 @@ from tack_backend_cpu.codegen.conversions import CONVERSIONS, convert
 from tack_backend_cpu.codegen.division import divide
 from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.memory import Memory
-from tack_backend_cpu.codegen.reductions import identity
+from tack_backend_cpu.codegen.reductions import identity, short_term
 from tack_backend_cpu.codegen.scope import Scope
 from tack_backend_cpu.codegen.types import memory_type
 from tack_backend_cpu.llvm_text import I32, Value, vector_of
@@ -103,8 +103,13 @@ class Statements:
 
     def _reduce(self, op: Op) -> None:
         cell, value = op.args
-        neutral = identity(self._code, op.attrs["operator"], cell.dtype, self._gang.width)
-        self._scope.reductions[cell].add(self._gang.blend(self._values.vector(value, self._gang.width), neutral))
+        width = self._gang.width
+        if short := width > 1 and short_term(op):
+            term = self._gang.blend(self._values.vector(short, width).resize(I32, short.dtype.is_signed), 0)
+        else:
+            neutral = identity(self._code, op.attrs["operator"], cell.dtype, width)
+            term = self._gang.blend(self._values.vector(value, width), neutral)
+        self._scope.reductions[cell].add(term)
 
     def _allocate(self, op: Op) -> Value:
         return self._code.reserve(vector_of(memory_type(op.dtype), self._lanes(op)), math.prod(op.attrs["shape"]))

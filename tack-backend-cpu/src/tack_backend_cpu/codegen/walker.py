@@ -8,7 +8,7 @@ drops out of the mask; one that continued waits in a second mask until the itera
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tack.ir import Op, Region
 from tack_backend_cpu.codegen.arithmetic import compute
@@ -32,6 +32,8 @@ from tack_backend_cpu.planning.structure import (
 
 #: An innermost loop with a constant count up to this does not poll.
 _SHORT_LOOP = 256
+#: A narrower gang would gain nothing.
+_LEAST_LANES = 4
 #: The most iterations of a gang's loop between two chances to poll. It is a multiple of any gang's width.
 SEGMENT = 1 << 16
 
@@ -201,7 +203,7 @@ class Walker:
         scope.reductions.update({cell: Reduction(self._code, cell, operator) for cell, operator in own.items()})
         count = self._values.base(op.args[0]).intrinsic("smax", 0)
         for start, stop in _segments(scope, self._code.constant(0), count, len(body.ops)):
-            write_iterations(scope, body, op.attrs["schedule"], start, stop)
+            write_iterations(scope, body, op.attrs["schedule"], start, stop, in_rows=True)
         for cell, operator in own.items():
             variable = scope.cells[cell, 1]
             variable.set(compute(operator, cell.dtype, variable.get(), scope.reductions.pop(cell).result()))
@@ -242,15 +244,22 @@ def _whole_gangs(done: Variable, stop: Value, width: int, may_overlap: bool) -> 
         done.set(stop - width)
 
 
-def write_iterations(scope: Scope, body: Region, schedule: Schedule, start: Value, stop: Value) -> None:
-    """Run a body for a range of its last index, which does not end before it starts: whole gangs, then the rest."""
+def write_iterations(scope: Scope, body: Region, schedule: Schedule, start: Value, stop: Value, in_rows: bool) -> None:
+    """Run a body for a range of its last index, which does not end before it starts: whole gangs, then the rest.
+
+    A loop that runs `in_rows` has a tail for each, so it may be worth a narrower gang before the scalar code.
+    """
     code, index, width = scope.code, body.params[-1], schedule.width
     lanes = Lanes.of(body, width)
-    if width > 1 and schedule.tail != "merged":
+    may_overlap = width > 1 and is_repeatable(body)
+    widths = [width] if width > 1 and schedule.tail != "merged" else []
+    if in_rows and schedule.tail == "scalar" and width >= 4 * _LEAST_LANES and not may_overlap:
+        widths.append(width // 4)
+    for each in widths:
         done = code.variable(start)
-        for first in _whole_gangs(done, stop, width, may_overlap=is_repeatable(body)):
+        for first in _whole_gangs(done, stop, each, may_overlap):
             scope.values.define_index(index, first, strided=True)
-            Walker(scope, Gang(code, scope.machine, lanes, schedule.mask_bits)).run(body.ops)
+            Walker(scope, Gang(code, scope.machine, replace(lanes, width=each), schedule.mask_bits)).run(body.ops)
         start = done.get()
     if schedule.tail == "scalar":
         with code.counted(start, stop) as position:

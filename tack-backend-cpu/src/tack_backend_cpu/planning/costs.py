@@ -20,7 +20,7 @@ _FLOAT_LATENCY = 3.5
 _PLAIN = 0.45
 _FREE = frozenset({"const", "var", "get", "bitcast", "allocate", "barrier", "break", "continue"})
 #: For one scalar, or one register of lanes.
-_ARITHMETIC = {"div": 3.5, "sqrt": 5.5, "quot": 4.0, "rem": 4.5, "to_int": 1.5, "min": 0.7, "max": 0.7}
+_ARITHMETIC = {"div": 3.5, "sqrt": 5.5, "quot": 4.0, "rem": 4.5, "to_int": 3.0, "min": 0.7, "max": 0.7}
 _SCALAR_MEMORY = {"load": 0.5, "table": 1.0, "store": 0.8, "accumulate": 2.5, "atomic": 12.0, "atomic_cas": 12.0}
 #: What each lane adds to a scalar access, for moving its value, and again for moving its offset.
 _LANE_MOVE = 0.5
@@ -144,7 +144,7 @@ class _Model:
         masking = _LANE_MOVE * (op in self._uniformity.masked and op.code != "load")
         vector_wise = op.code in ("load", "store") and self._lanes.is_vector_wise(op)
         if not vector_wise and (op.code, kind, stride) != ("accumulate", "strided", 1):
-            moves = 1 + (kind == "scattered") + (op.code == "store")
+            moves = 1 + (kind == "scattered") + (op.code in ("store", "accumulate"))
             return width * (scalar + _LANE_MOVE * moves + masking)
         if (group := self._lanes.groups.get(op)) and not (stride == len(group) and is_dense(stride)):
             piece = piece_length(len(group), op.args[0].dtype.bits)
