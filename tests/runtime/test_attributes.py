@@ -155,3 +155,12 @@ def test_a_plain_object_within_compiles_in_by_what_is_read_from_it(interpreter, 
 def test_an_object_of_another_class_is_refused_with_advice(interpreter):
     with pytest.raises(TypeError, match=r"'bag' .* decorate its class with @tack\.device_class"):
         tack.kernel(step_of)(types.SimpleNamespace(step=1))
+
+
+def test_a_wrapper_of_an_array_is_not_advised_to_become_a_device_class(interpreter):
+    class Labelled:
+        def __array__(self, dtype=None, copy=None):
+            return np.ones(3)
+
+    with pytest.raises(TypeError, match=r"'bag' .* pass np\.asarray\(\) of it"):
+        tack.kernel(step_of)(Labelled())

@@ -96,6 +96,17 @@ def test_a_local_kernel_that_arrives_again_is_compiled_once(interpreter, counted
     assert counted() == {"compiled": 2, "variant_hit": 2}
 
 
+def test_errors_name_the_file_of_a_kernel_and_a_function_that_came_by_value(interpreter):
+    @tack.func
+    def faulty(value):
+        return value.nothing
+
+    for local in tack.kernel(lambda value: value.nothing), tack.kernel(lambda value: faulty(value)):
+        with pytest.raises(tack.CompileError) as caught:
+            pickle.loads(pickle.dumps(local))(1)
+        assert {place.file for place in caught.value.location.chain()} == {__file__}
+
+
 def test_a_local_kernel_runs_where_its_file_is_gone(python, tmp_path):
     sender = """
         import pickle, sys

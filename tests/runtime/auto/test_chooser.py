@@ -260,6 +260,13 @@ def test_forcing_takes_a_real_gpu_first_and_then_any(installed, job, monkeypatch
     assert [call(TINY), call(TINY, fails=tack.UnsupportedError("no f64"))] == ["emulated", "cpu"]
 
 
+def test_forcing_passes_over_a_simulator_that_can_do_little(installed, job, monkeypatch):
+    monkeypatch.setenv("TACK_FORCE_GPU", "1")
+    installed("accelerator", target={"features": ["reductions"]}, is_gpu=False)
+    installed("emulated", is_gpu=False)
+    assert job()(TINY) == "emulated"
+
+
 def test_naming_a_backend(installed, job, monkeypatch):
     installed("absent", count=0)
     installed("first")

@@ -201,6 +201,8 @@ def test_it_is_a_device_like_any_other(monkeypatch):
     assert "parallel" in tack.inspect(tack.kernel(scale), np.ones(2), np.ones(2), mode="ir", target="auto")
     with pytest.raises(TypeError, match="takes no options"):
         tack.device("auto", narrow=True)
+    with pytest.raises(ValueError, match="takes no index"):
+        tack.device("auto:1")
 
 
 def test_without_a_cpu_it_is_the_gpu(installed, monkeypatch):

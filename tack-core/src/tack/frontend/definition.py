@@ -32,11 +32,17 @@ class Definition:
         functools.update_wrapper(self, plain)  # type: ignore[arg-type]  # Each subclass is callable.
         #: The plain function.
         self.py_func = plain
+        self.file_name = plain.__code__.co_filename
         if isinstance(function, Definition):
             self.file_lines: list[str] = function.file_lines
         else:
-            linecache.checkcache(plain.__code__.co_filename)
-            self.file_lines = linecache.getlines(plain.__code__.co_filename, plain.__globals__)
+            linecache.checkcache(self.file_name)
+            self.file_lines = linecache.getlines(self.file_name, plain.__globals__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # Cloudpickle leaves a code's file out, and errors must name it.
+        self.py_func.__code__ = self.py_func.__code__.replace(co_filename=self.file_name)
 
     def __deepcopy__(self, memo: object = None) -> Self:
         return self  # As a function is its own copy, and so keeps its variants.

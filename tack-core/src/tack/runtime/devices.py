@@ -36,6 +36,8 @@ def device(name: DeviceLike, **options: Any) -> Device:
     device_type, colon, index = name.partition(":")
     if not device_type or (colon and not index.isdecimal()):
         raise ValueError(f"a device's name is a type and perhaps an index, such as 'cpu' or 'cuda:0', not {name!r}")
+    if device_type == AUTOMATIC:
+        raise ValueError(f"the device '{AUTOMATIC}' takes no index; name its GPU with TACK_GPU_BACKEND")
     return open_device(device_type, int(index or 0), options)
 
 

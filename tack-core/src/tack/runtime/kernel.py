@@ -74,7 +74,7 @@ class Kernel(Definition):
             return function.__qualname__
         import cloudpickle  # type: ignore[import-untyped]
 
-        carried = {name: getattr(self, name) for name in ("file_lines", "result_types", "workgroup")}
+        carried = {name: getattr(self, name) for name in ("file_name", "file_lines", "result_types", "workgroup")}
         return _unpickle, (cloudpickle.dumps((function, carried)),)
 
     def _dispatch(self, *arguments: Any) -> Any:
@@ -211,7 +211,7 @@ def _unpickle(pickled: bytes) -> Kernel:
 
     function, carried = pickle.loads(pickled)
     unpickled = Kernel(function)
-    vars(unpickled).update(carried)
+    unpickled.__setstate__(carried)
     return unpickled
 
 

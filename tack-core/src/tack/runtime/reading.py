@@ -226,6 +226,10 @@ def _advice(value: object) -> str:
         return "pass its object, and call the method in the kernel"
     if isinstance(value, bytes | bytearray | memoryview) or is_a(value, "array", "array"):
         return "view it with np.asarray() or np.frombuffer()"
+    if is_a(value, "dask.array", "Array"):
+        return "call the kernel in map_blocks(), or run it with tack.tasks"
+    if hasattr(type(value), "__array__"):
+        return "pass np.asarray() of it"
     if hasattr(value, "__dict__") and not callable(value):
         return "decorate its class with @tack.device_class"
     return "it takes arrays, numbers, vectors, tuples, types, @tack.funcs and objects of a @tack.device_class"

@@ -98,8 +98,9 @@ class Automatic(Device):
                 if self.gpu is None:
                     others += self._open(name)
             if self.overrides.force_gpu and self._gpu is None:
-                # Only now may a driver that runs on the host's cores stand in.
-                self._gpu = next((device for device in others if device is not self.host), None)
+                # Only now may a driver that runs on the host's cores stand in: the one that can do the most.
+                others = [device for device in others if device is not self.host]
+                self._gpu = max(others, key=lambda device: len(device.target.capabilities), default=None)
                 if self._gpu is None:
                     raise DeviceUnavailable(self.type, Reason.NO_DEVICE, "TACK_FORCE_GPU is set, but there is no GPU")
             self.has_searched = True
