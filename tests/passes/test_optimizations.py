@@ -109,9 +109,8 @@ def test_an_index_from_a_float_is_converted_in_32_bits():
 
     x, table = np.float32([-np.inf, -3e10, -1.5, np.nan, 1.9, 2, 2**32, 3e19]), np.arange(4, dtype=np.float32)
     out = np.empty_like(x)
-    assert [
-        op.dtype.name for op in compiled(look_up, FLOATS, FLOATS, FLOATS).stages[0].walk() if op.code == "to_int"
-    ] == ["i32"]
+    loop = loop_of(compiled(look_up, FLOATS, FLOATS, FLOATS))
+    assert [op.dtype.name for op in loop.walk() if op.code == "to_int"] == ["i32"]
     tack.kernel(look_up)(x, table, out)
     assert out.tolist() == [0, 0, 0, 0, 1, 2, 3, 3]
 
