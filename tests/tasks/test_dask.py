@@ -119,6 +119,19 @@ def test_dask_arrays_need_a_client_and_a_shape(kernels):
         tasks.gather(kernels[1], x[x > 0], pieces=2)
 
 
+@pytest.mark.parametrize(
+    ("make", "complaint"),
+    [
+        (lambda x: da.ma.masked_greater(x, 3), "would ignore the mask"),
+        (lambda x: x.map_blocks(lambda block: block / 2, dtype=x.dtype), r"declared as int64\[.\] but is float64"),
+        (lambda x: x.map_blocks(lambda block: block[:1], dtype=x.dtype), r"declared as int64\[4\] but is int64\[1\]"),
+    ],
+)
+def test_chunks_that_are_not_as_declared_are_refused(client, kernels, make, complaint):
+    with pytest.raises(TypeError, match=complaint):
+        tasks.run(tasks.gather(kernels[1], make(da.arange(8, chunks=4, dtype=np.int64)), pieces=2), on=client)
+
+
 def test_workers_compile_for_their_own_device(client):
     class Where(tasks.Task):
         @staticmethod

@@ -84,11 +84,22 @@ def _advance(state: _State, parcel: _Parcel, fetched: list[Any], *messages: list
             state.arrays[block] = state.arrays[block].copy()
     for parts, message in zip([share.fetches, *share.receives.values()], [fetched, *messages], strict=True):
         for part, elements in zip(parts, message, strict=True):
-            state.view(part)[...] = np.asarray(elements)
+            _fill(state.view(part), elements)
     for launch in share.launches:
         runners[launch.task](launch.encoding, blocks.operands(launch, state.arrays))()
     device.synchronize()
     return state
+
+
+def _fill(view: Array, elements: Any) -> None:
+    """Fill a view. A Dask array's chunks are what its functions gave, which need not be what it declares."""
+    if is_a(elements, "numpy.ma", "MaskedArray"):
+        raise TypeError("a kernel would ignore the mask of a masked Dask array; pass dask.array.ma.filled() of it")
+    elements = np.asarray(elements)
+    if elements.dtype.newbyteorder("=") != view.dtype.numpy_dtype or elements.shape != view.shape:
+        declared, found = f"{view.dtype.numpy_dtype}{list(view.shape)}", f"{elements.dtype}{list(elements.shape)}"
+        raise TypeError(f"a part of a Dask array is declared as {declared} but is {found}; correct its dtype or chunks")
+    view[...] = elements
 
 
 def _cut_out(state: _State, parts: _Parcel) -> list[NDArray[Any]]:
