@@ -35,12 +35,18 @@ def torch_standardize_columns(x):
     return (x - x.mean(0)) / x.std(0, correction=0)
 
 
+def row_sums(x):
+    """Add up each row."""
+    return x.sum(1)
+
+
 _ROWS = (32768, 4096)
 CASES = [
     (Case(functions.softmax, [_ROWS]), torch_softmax),
     *((Case(functions.softmax, [(2**27 // n, n)], label=f"softmax_{n}"), torch_softmax) for n in (16, 256, 32768)),
     (Case(functions.layer_norm, [_ROWS, _ROWS[1:], _ROWS[1:]]), torch_layer_norm),
     (Case(functions.standardize_columns, [_ROWS]), torch_standardize_columns),
+    (Case(row_sums, [(4, 2**25)], label="few_long_rows"), row_sums),
     (Case(functions.laplacian, [(8192, 8192)]), functions.laplacian),
     (Case(functions.matvec, [(8192, 8192), (8192,)]), functions.matvec),
     (Case(functions.matmul, [(2048, 2048)] * 2), functions.matmul),

@@ -85,7 +85,7 @@ def test_no_kernels_text_depends_on_a_length(function, kinds, device):
     assert len(texts) == 1
 
 
-@pytest.mark.parametrize("function", [softmax, stencil])
+@pytest.mark.parametrize("function", [softmax, stencil, lambda x: x[-1] - x[len(x) // 2]])
 def test_a_new_length_compiles_nothing(function, device, agrees, random):
     graph = agrees(function, random(9, 9, dtype="f"), tolerance=1e-6)
     compiled = tack.cache.stats()["compiled"]

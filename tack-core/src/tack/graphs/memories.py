@@ -68,13 +68,17 @@ class DeviceMemory:
 
     def view(self, access: Access, whole: str) -> str:
         """Write some elements of a block, given the name of its view."""
-        block, pattern = access
-        layout = self._script.constant(pattern.layout(block.dtype))
-        return whole if _is_whole(access) else f"{whole}.rearranged({layout}, {pattern.offset * block.dtype.itemsize})"
+        # Whether a later start is aligned depends on lengths, of which a new one must compile nothing.
+        return self._rearranged(access, whole, "at_any_alignment" if access.pattern.offset else "rearranged")
 
     def result(self, output: Output, whole: str) -> str:
         """Write a returned array. A scalar stays on the device, as an array with no axes."""
-        return self._script.call(Array, self.view(output.access, whole))
+        return self._script.call(Array, self._rearranged(output.access, whole, "rearranged"))
+
+    def _rearranged(self, access: Access, whole: str, method: str) -> str:
+        block, pattern = access
+        layout = self._script.constant(pattern.layout(block.dtype))
+        return whole if _is_whole(access) else f"{whole}.{method}({layout}, {pattern.offset * block.dtype.itemsize})"
 
 
 def _is_whole(access: Access) -> bool:

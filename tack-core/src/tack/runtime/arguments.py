@@ -124,6 +124,8 @@ class Call:
                 yield found.scalar or ImageArgument()
 
     def _array_argument(self, view: AnyView) -> ArrayArgument:
+        if isinstance(view, View) and view.device.target is self.target:
+            return view.argument
         copy = self.placement(view) if isinstance(view, HostView) else None
         layout, address = (copy, -copy.low) if copy else (view.layout, view.address)
         return layout.facts(self.target.grid is not None and not address % ALIGNMENT, view.element_shape)

@@ -71,6 +71,12 @@ class View:
         offset = self.offset + (shift if layout.size else 0)
         return View(self.device, self.buffer, offset, layout, self.writable, self.peer, element_shape)
 
+    def at_any_alignment(self, layout: Layout, shift: int) -> View:
+        """Like `rearranged`, for a view that takes the same variant of a kernel wherever it starts."""
+        view = self.rearranged(layout, shift)
+        view.argument = layout.facts(aligned=False)
+        return view
+
     def grouped(self, element_shape: tuple[int, ...]) -> View:
         """Return the same numbers as vectors or matrices of a shape, or for an empty shape as scalars."""
         return self if element_shape == self.element_shape else self.rearranged(self.layout, 0, element_shape)

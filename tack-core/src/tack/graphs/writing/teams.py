@@ -13,9 +13,9 @@ from tack.ir import DType, Grid
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
 #: How many elements of its row a thread should have.
-_LEAST_ELEMENTS, _MOST_ELEMENTS = 4, 16
-#: How many threads read what memory moves at once, and how many totals one thread combines.
-_SECTOR_THREADS, _FAN_IN = 8, 16
+_LEAST_ELEMENTS, _MOST_ELEMENTS = 4, 20
+#: How many threads read what memory moves at once, and the most in a team that is not a whole group.
+_SECTOR_THREADS, _LARGEST_TEAM = 8, 32
 
 
 def write_teams(writer: Writer, grid: Grid) -> None:
@@ -49,15 +49,11 @@ def write_teams(writer: Writer, grid: Grid) -> None:
         _write_row(writer, "min(row, rows - 1)", walk, functools.partial(_team_total, {}))
 
 
-def _team_size(length: int, rows: int, most: int, grid: Grid) -> int:
-    if length > most * _LEAST_ELEMENTS:
-        return most
-    to_coalesce, to_fill_device = (
-        min(length // _LEAST_ELEMENTS, _SECTOR_THREADS),
-        min(length, grid.resident_threads // rows),
-    )
+def _team_size(length: int, rows: int, group_size: int, grid: Grid) -> int:
+    to_coalesce = min(length // _LEAST_ELEMENTS, _SECTOR_THREADS)
+    to_fill_device = min(length, grid.resident_threads // rows)
     wanted = max(-(-length // _MOST_ELEMENTS), to_coalesce, to_fill_device)
-    return min(1 << (wanted - 1).bit_length(), most)
+    return group_size if wanted > _LARGEST_TEAM else min(1 << (wanted - 1).bit_length(), group_size)
 
 
 def _chunk_count(writer: Writer, size: int, grid: Grid) -> int:
@@ -117,20 +113,15 @@ def _group_total(writer: Writer, reduction: Value, total: str) -> str:
     )
 
 
-def _team_total(shared: dict[DType, tuple[str, str]], writer: Writer, reduction: Value, total: str) -> str:
-    """Combine a team's totals in two rounds, and return the name of the result, which every member has."""
+def _team_total(shared: dict[DType, str], writer: Writer, reduction: Value, total: str) -> str:
+    """Have every member combine the team's totals, and return the name of the result."""
     if reduction.dtype not in shared:
-        declaration = f"tack.shared(tack.{reduction.dtype}, {writer.workgroup})"
-        shared[reduction.dtype] = writer.assign("first", declaration), writer.assign("second", declaration)
-    first, second = shared[reduction.dtype]
-    writer.line(f"{first}[thread] = {total}")
+        shared[reduction.dtype] = writer.assign("totals", f"tack.shared(tack.{reduction.dtype}, {writer.workgroup})")
+    totals = shared[reduction.dtype]
+    writer.line(f"{totals}[thread] = {total}")
     writer.line("tack.barrier()")
-    with writer.block(f"if member < {_FAN_IN}"):
-        with writer.block(f"for other in range(1, team // {_FAN_IN})"):
-            writer.combine(reduction, total, f"{first}[thread + other * {_FAN_IN}]")
-        writer.line(f"{second}[thread] = {total}")
+    (result,) = writer.start([reduction]).values()
+    with writer.block("for other in range(team)"):
+        writer.combine(reduction, result, f"{totals}[thread - member + other]")
     writer.line("tack.barrier()")
-    result = writer.assign("total", f"{second}[thread - member]")
-    with writer.block(f"for other in range(1, min(team, {_FAN_IN}))"):
-        writer.combine(reduction, result, f"{second}[thread - member + other]")
     return result

@@ -16,8 +16,6 @@ from tack.runtime.layout import overlaps_itself
 
 #: The furthest that slices in one window lie from its first, and the longest step that is written out.
 _FURTHEST, _LONGEST_STEP = 4, 4
-#: How near its array's edge a window must start to be widened to there.
-_NEAR_EDGE = 2
 
 
 class Element(NamedTuple):
@@ -38,11 +36,8 @@ class _Axis(NamedTuple):
     own: int | None
 
 
-def place_in_windows(accesses: Iterable[Access], written: Collection[Block], to_edges: bool) -> dict[Access, Element]:
-    """Return the element for each of a group's accesses.
-
-    With `to_edges`, the window of an array's interior starts where the array does, and so is aligned at any length.
-    """
+def place_in_windows(accesses: Iterable[Access], written: Collection[Block]) -> dict[Access, Element]:
+    """Return the element for each of a group's accesses."""
     by_block: defaultdict[Block, list[Pattern]] = defaultdict(list)
     for block, pattern in dict.fromkeys(accesses):
         by_block[block].append(pattern)
@@ -51,9 +46,8 @@ def place_in_windows(accesses: Iterable[Access], written: Collection[Block], to_
         # A kernel's written array may share no element with its others, so there each window is exact.
         is_exact = block in written and len(patterns) > 1
         while patterns:
-            placed = (not is_exact and _widened(block, patterns, to_edges, block in written)) or _exact(
-                block, patterns[0]
-            )
+            placed = None if is_exact else _widened(block, patterns, block in written)
+            placed = placed or _exact(block, patterns[0])
             elements |= placed
             patterns = [pattern for pattern in patterns if Access(block, pattern) not in placed]
     return elements
@@ -68,9 +62,7 @@ def _exact_axes(pattern: Pattern) -> list[_Axis]:
     return [_Axis(number, stride, 1, None) for number, stride in enumerate(pattern.strides) if stride]
 
 
-def _widened(
-    block: Block, patterns: Sequence[Pattern], to_edges: bool, is_written: bool
-) -> dict[Access, Element] | None:
+def _widened(block: Block, patterns: Sequence[Pattern], is_written: bool) -> dict[Access, Element] | None:
     """Place the first pattern and its neighbours in one window, unless a kernel could not take that."""
     first = patterns[0]
     corner = coordinates(block.pattern, first.offset)
@@ -87,7 +79,7 @@ def _widened(
         if pattern.strides == first.strides
     }
     near = {pattern: shift for pattern, shift in shifts.items() if shift is not None}
-    placed = dict(_window(block, axes, near, corner if to_edges and len(axes) > 1 else ()))
+    placed = dict(_window(block, axes, near))
     window, whole = placed[Access(block, first)].window.pattern, block.pattern.layout()
     is_inside = whole.low <= window.offset + window.layout().low and window.offset + window.layout().high <= whole.high
     return placed if is_inside and not (is_written and overlaps_itself(window.layout())) else None
@@ -117,16 +109,12 @@ def _shift(whole: Pattern, axes: Sequence[_Axis], corner: Shape, pattern: Patter
     return tuple(count for count, _ in steps) if is_near else None
 
 
-def _window(
-    block: Block, axes: Sequence[_Axis], shifts: dict[Pattern, Shape], corner: Shape = ()
-) -> Iterator[tuple[Access, Element]]:
-    """Yield the elements of patterns that are shifted from the first. Given its corner, go to the edges."""
+def _window(block: Block, axes: Sequence[_Axis], shifts: dict[Pattern, Shape]) -> Iterator[tuple[Access, Element]]:
+    """Yield the elements of patterns that are shifted from the first."""
     first = next(iter(shifts))
     offset, shape, lows = first.offset, [], []
     for place, axis in enumerate(axes):
         low, high = (bound(shift[place] for shift in shifts.values()) for bound in (min, max))
-        if corner and axis.own is not None and axis.step > 0 and axis.unit == block.pattern.strides[axis.own]:
-            low = -corner[axis.own] if 0 <= corner[axis.own] + low <= _NEAR_EDGE else low
         reach = axis.step * (first.shape[axis.number] - 1)
         offset += (low + min(reach, 0)) * axis.unit
         shape.append(abs(reach) + high - low + 1)

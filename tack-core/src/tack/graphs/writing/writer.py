@@ -90,7 +90,7 @@ class Writer:
         self.kept = [axis for axis in range(len(self.shape)) if axis not in self.reduced]
         in_windows = [access for access in self._accesses.values() if access.block.role != "positions"]
         written = {self._accesses[access].block for access in group.stores}
-        self._elements = place_in_windows(in_windows, written, to_edges=bool(self.grid) and not self.reduced)
+        self._elements = place_in_windows(in_windows, written)
         for axis, extent in enumerate(self.shape):
             self.parameter(f"n{axis}", extent)
 
