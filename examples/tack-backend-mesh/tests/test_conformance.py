@@ -9,10 +9,11 @@ import pytest
 
 import tack
 from tack import conformance
+from tack.ir.target import CAPABILITIES
 
 pytestmark = pytest.mark.device("mesh")
 
-FIRST, SHARDS = map(int, os.environ.get("TACK_TEST_SHARD", "0/16").split("/"))
+FIRST, SHARDS = map(int, os.environ.get("TACK_TEST_SHARD", "0/8").split("/"))
 MESHES = {"default": {}, "cramped": {"columns": 2, "rows": 2, "memory": 16384, "credits": 48, "staging": 1024}}
 
 
@@ -26,7 +27,9 @@ MESHES = {"default": {}, "cramped": {"columns": 2, "rows": 2, "memory": 16384, "
     ],
 )
 def test_conformance(mesh, case, debug):
-    """A refusal passes only if the core makes it, for want of a capability. So pin down which are lacking."""
-    device = tack.device("mesh", **MESHES[mesh])
-    conformance.check(case, device, debug)
-    assert set(tack.ir.target.CAPABILITIES) - device.target.capabilities == {"workgroups", "large_workgroups"}
+    """This raises unless the case passes, or the core refuses it for want of a capability."""
+    conformance.check(case, tack.device("mesh", **MESHES[mesh]), debug)
+
+
+def test_only_workgroups_may_be_refused():
+    assert set(CAPABILITIES) - tack.device("mesh").target.capabilities == {"workgroups", "large_workgroups"}
