@@ -26,10 +26,9 @@ _REPEATS = 15
 
 
 class _Forecast(NamedTuple):
-    """One call on each device: the model's seconds, and those as experience corrects them."""
+    """One call on each device: the model's seconds on the host, and what experience expects of both."""
 
     modelled_host: float
-    modelled_gpu: float
     host: Outlook
     gpu: Outlook
 
@@ -112,7 +111,7 @@ class Chooser:
         host = history.host.outlook(on_host, on_host * (self._host_ratio or 1))
         # If the host found more work in the data than was guessed, so will the GPU.
         presumed = moving + computing * (host.expected / on_host if work.is_guess else 1)
-        return _Forecast(on_host, moving + computing, host, history.gpu.outlook(moving + computing, presumed))
+        return _Forecast(on_host, host, history.gpu.outlook(moving + computing, presumed))
 
     def _choose(
         self,
