@@ -63,6 +63,15 @@ def laplacian(u):
     return u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
 
 
+def jacobi(u):
+    """Smooth a grid in 200 sweeps, which a graph unrolls."""
+    a, b = u.copy(), u.copy()
+    for _ in range(200):
+        b[1:-1, 1:-1] = 0.2 * (a[1:-1, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] + a[2:, 1:-1] + a[:-2, 1:-1])
+        a, b = b, a
+    return a
+
+
 def formula(a, b, c):
     """Compute twenty operations on each element."""
     return np.sqrt(a * a + b * b) * np.exp(-c / 2) + np.where(a > b, a * c - 1, b / (c + 1)) + 3 * (a - b) * (b + c)
@@ -125,6 +134,7 @@ CASES = [
     Case(stencil, [(2048, 2048)], _stencil),
     Case(laplacian, [(2048, 2048)], lambda u: evaluate("n + s + w + e - 4 * c", _neighbours(u))),
     Case(formula, [(1 << 22,)] * 3, _formula),
+    Case(jacobi, [(500, 500)]),
     Case(matvec, [(2048, 2048), (2048,)]),
     Case(matmul, [(1024, 1024)] * 2),
     Case(matmul_transposed, [(1024, 1024)] * 2),

@@ -1,8 +1,10 @@
 """What a graph cannot do is an error that names the line. That is the one marked `# here`, or a lambda's own."""
 
+import datetime
 import inspect
 import math
 import os
+import sys
 import time
 
 import numpy as np
@@ -59,6 +61,11 @@ def adds_to_a_real_array(x):
     out += x  # here
 
 
+def wants_to_raise(x):
+    with np.errstate(divide="raise"):
+        return 1 / x  # here
+
+
 def mixes_masks(x):
     x[x > 0] = x[x > 1]  # here
 
@@ -100,6 +107,11 @@ REFUSED = [
     (lambda x: print(x), "only while tracing"),
     (lambda x: x * len(os.environ), "only while tracing"),
     (lambda x: tack.ones(3) + x, "has made itself"),
+    (lambda x: x * len(sys.argv), "only while tracing"),
+    (lambda x: x * np.loadtxt("absent"), "only while tracing"),
+    (lambda x: x * datetime.datetime.now().second, "only while tracing"),
+    (lambda x: np.roll(x[x > 0], 1), "what a mask selects"),
+    (wants_to_raise, "floating-point errors"),
     (lambda x: clear(x), "the kernel 'clear'"),
     (counts, "outer 'COUNT'"),
     (logs, "outer 'LOG'"),
@@ -179,3 +191,12 @@ def test_a_type_that_the_device_lacks():
 def test_arrays_that_a_graph_cannot_take(argument):
     with pytest.raises(TypeError, match="argument 'x' of <lambda>"):
         tack.graph(lambda x: x * x)(argument)
+
+
+def test_another_librarys_lazy_array_is_refused_by_name():
+    class Lazy:
+        def __array__(self):
+            return np.ones(2)
+
+    with pytest.raises(TypeError, match="'x' is a 'Lazy'"):
+        tack.graph(lambda x: x + 1)(Lazy())

@@ -63,6 +63,21 @@ def test_types_are_numpys_and_not_a_kernels(agrees):
     agrees(mixed, *arguments, np.float32([-1.5, 0.1, 200.7]), np.array([True, False, True]))
 
 
+def test_types_convert_when_called(agrees):
+    agrees(
+        lambda x: (np.float32(x[0]), np.int32(x), tack.u8(x[1]), np.int8(3), x.dtype.type is np.float64),
+        np.array([0.1, 7.9]),
+    )
+
+
+def test_an_exponent_that_takes_no_part_may_be_negative(agrees):
+    def raised(a, b):
+        a[b >= 0] = a[b >= 0] ** b[b >= 0]
+        np.power(a, b, out=a, where=b >= 0)
+
+    agrees(raised, np.array([2, 3]), np.array([-1, 2]))
+
+
 def test_products_are_rounded_before_they_are_added(agrees, random):
     agrees(lambda a, b: a * b - a * b + (a * a + b), random(99, dtype="f"), random(99, dtype="f"))
 
@@ -102,7 +117,7 @@ FUNCTIONS = {
         *(np.pad(a, (3, 1), "wrap"), np.pad(a, (2, 3), "reflect")),
     ),
     "statistics": lambda a, v: (
-        *(a.var(), a.std(ddof=1), np.ptp(a), a.argmin(), np.linalg.norm(a), np.count_nonzero(a > 0), a.trace()),
+        *(a.var(), a.std(ddof=1), np.ptp(a), a.argmin(), np.linalg.norm(a), np.count_nonzero(a > 0, (0, 1)), a.trace()),
         *(
             a.sum(where=a > 0),
             a.max(initial=99),

@@ -119,6 +119,52 @@ def test_a_parent_method_sees_a_rebound_global(monkeypatch):
         assert graph(model, X).tolist() == (scale * X).tolist()
 
 
+class Maker:
+    def __init__(self):
+        self.weights = WEIGHTS * 2
+
+    def apply(self, x):
+        return x * self.weights * TAPS[1]["last"] * Base().gain()
+
+
+@np.errstate(all="ignore")
+def quietly(x):
+    return helper(x)
+
+
+@functools.singledispatch
+def dispatched(x):
+    return x * SCALE
+
+
+@functools.cache
+def cached():
+    return np.ones(3)
+
+
+POLYNOMIAL = np.poly1d([1.0, 2.0])
+
+
+@pytest.mark.parametrize(
+    ("function", "change"),
+    [
+        (quietly, lambda patch: patch.setitem(globals(), "SCALE", 9.0)),
+        (lambda x: dispatched(x), lambda patch: patch.setitem(globals(), "SCALE", 9.0)),
+        (lambda x: x * cached(), lambda patch: cached().fill(4)),
+        (lambda x: x * POLYNOMIAL(2.0), lambda patch: POLYNOMIAL.coeffs.fill(4)),
+        (lambda x: Maker().apply(x), lambda patch: patch.setitem(globals(), "SCALE", 9.0)),
+        (lambda x: Maker().apply(x), lambda patch: patch.setitem(TAPS[1], "last", 9.0)),
+        (lambda x: Maker().apply(x), lambda patch: np.add(WEIGHTS, 1, out=WEIGHTS)),
+    ],
+)
+def test_a_change_is_seen_through_code_that_has_no_stand_ins(function, change, monkeypatch):
+    graph = tack.graph(function)
+    before = graph(X).tolist()
+    assert graph(X).tolist() == before == function(X).tolist() and len(graph._variants) == 1
+    change(monkeypatch)
+    assert graph(X).tolist() == function(X).tolist() != before
+
+
 def test_functions_as_arguments_and_decorated_functions():
     def doubled(function):
         return functools.wraps(function)(lambda *args: 2 * function(*args))
@@ -140,6 +186,7 @@ def test_a_number_that_keeps_changing_is_traced_only_twice():
 @pytest.mark.parametrize(
     "function",
     [
+        lambda x, n: {n: x + 1},
         lambda x, n: x[n:] + math.sqrt(n) + float(n),
         lambda x, n: x * {1: 5, 2: 6, 3: 7}[n] * (type(n) is int) * isinstance(n, int),
         lambda x, n: x * np.array([n, 1, 2]) + np.float32(n) + np.zeros(n).sum() + len(f"{n * 5}"),

@@ -10,5 +10,6 @@ One call's tracing is in `recording`, which rests on:
     surroundings  what the function reads: its arguments, globals and closure, and their attributes
     inputs, numbers, stand_ins
                   the arrays, the numbers that change between calls, and the objects among that
+    snapshots     the watch on code that runs with no stand-ins
     guards        the check that a later call would read the same
 """

@@ -47,6 +47,10 @@ def dispatch(function: object, /, *args: Any, **kwargs: Any) -> Any:
         raise refuse(f"{_name_of(function)} is not supported in a graph", _ADVICE)
     try:
         return implementation(*args, **kwargs)
+    except AttributeError:
+        if all(type(each) is Traced or not isinstance(each, Operand) for each in args):
+            raise
+        raise refuse(f"{_name_of(function)} cannot take what a mask selects", "use np.where") from None
     except TypeError:
         try:
             inspect.signature(implementation).bind(*args, **kwargs)
@@ -169,6 +173,10 @@ class Traced(Operand):
     def shape(self) -> Shape:
         """The length of each axis, as plain ints."""
         return self.pattern.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise refuse("a graph cannot assign an array's shape", "use reshape")
 
     ndim = property(lambda self: len(self.shape))
     size = property(lambda self: self.pattern.size)

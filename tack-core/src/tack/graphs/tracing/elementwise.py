@@ -11,7 +11,7 @@ from tack.graphs.nodes import Constant
 from tack.graphs.spellings import UFUNCS
 from tack.graphs.tracing.arrays import Traced, implements, supported
 from tack.graphs.tracing.creation import copied
-from tack.graphs.tracing.masks import on_selections
+from tack.graphs.tracing.masks import Selection, on_selections
 from tack.graphs.tracing.numbers import on_host, pinned, plain
 from tack.graphs.tracing.operands import (
     Value,
@@ -35,7 +35,6 @@ _NEGATIVE_POWER = "Integers to negative integer powers are not allowed."
 _UNSET: Any = object()
 
 
-@implements("__call__")
 @on_selections
 def call_ufunc(
     ufunc: np.ufunc, *inputs: Any, out: Any = None, dtype: Any = None, where: Any = True, casting: Any = "same_kind"
@@ -62,6 +61,19 @@ def call_ufunc(
         require_target(out)
         result = select(where, deliver(result, np.empty_like(out), casting, broadcasts=True), out)
     return deliver(result, out, casting, broadcasts=True)
+
+
+@implements("__call__")
+@functools.wraps(call_ufunc)
+def _call(ufunc: np.ufunc, *inputs: Any, **keywords: Any) -> Any:
+    if ufunc is np.power and isinstance(exponent := inputs[1], Traced | Selection) and exponent.dtype.kind == "i":
+        # A negative exponent is an error only among the elements that take part.
+        if type(exponent) is Selection:
+            exponent = Selection(select(exponent.mask.elements, exponent.values, 1), exponent.mask)
+        elif "where" in keywords:
+            exponent = select(keywords["where"], exponent, 1)
+        inputs = inputs[0], exponent
+    return call_ufunc(ufunc, *inputs, **keywords)
 
 
 def _loop(ufunc: np.ufunc, types: tuple[Any, ...], dtype: Any, casting: Any) -> list[DType]:

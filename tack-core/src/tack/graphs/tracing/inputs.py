@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tack.frontend.host_tensors import HostTensor
 from tack.graphs.nodes import Block
 from tack.graphs.patterns import pattern_of
 from tack.graphs.tracing.arrays import Memory, Traced
 from tack.graphs.tracing.trace import Trace
 from tack.plugin import Device
-from tack.runtime.interop import Adapter, is_a, share, view_of_array
+from tack.runtime.interop import Adapter, share, view_of_array
 from tack.runtime.layout import share_elements
 from tack.runtime.view import AnyView, HostView, View
 
@@ -131,8 +132,8 @@ class Inputs:
 
 
 def _view_of(array: Any, adapter: Adapter) -> AnyView:
-    if is_a(array, "numpy", "matrix"):
-        raise TypeError("a graph cannot follow the rules of a np.matrix; pass np.asarray() of it")
+    if isinstance(array, np.ndarray) and type(array) not in (np.ndarray, np.memmap, HostTensor):
+        raise TypeError(f"a graph cannot follow the rules of {type(array).__name__!r}; pass np.asarray() of it")
     view = _as_view(adapter(array))
     if view.element_shape:
         raise TypeError("it holds vectors or matrices; pass their components, as tack.asarray(a, tack.f32) gives them")

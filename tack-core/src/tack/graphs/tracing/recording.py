@@ -13,7 +13,7 @@ from tack.graphs.tracing import composites, creation, elementwise, indexing, joi
 from tack.graphs.tracing.arrays import Operand, Traced
 from tack.graphs.tracing.guards import Match
 from tack.graphs.tracing.inputs import Inputs, Overlap
-from tack.graphs.tracing.numbers import Number
+from tack.graphs.tracing.numbers import Number, pinned
 from tack.graphs.tracing.surroundings import Surroundings
 from tack.graphs.tracing.trace import Trace, refuse
 from tack.plugin import Device
@@ -136,7 +136,7 @@ class _Attempt:
         if kind is list:
             return list(map(self._returned, value))
         if kind is dict:
-            return {key: self._returned(item) for key, item in value.items()}
+            return {pinned(key): self._returned(item) for key, item in value.items()}
         if issubclass(kind, _RETURNED_AS_THEY_ARE) and not (kind is np.ndarray and value.dtype.hasobject):
             return value
         what = "what a mask selects" if issubclass(kind, Operand) else f"a '{value.__class__.__name__}'"

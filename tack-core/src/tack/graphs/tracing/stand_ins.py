@@ -7,6 +7,7 @@ patched: other threads, and the function itself when Python calls it, see what t
 from __future__ import annotations
 
 import builtins
+import dis
 import functools
 import os
 import sys
@@ -20,13 +21,29 @@ from tack.frontend.intrinsics import Intrinsic
 from tack.graphs.tracing.arrays import dispatch
 from tack.graphs.tracing.calls import call_on_elements
 from tack.graphs.tracing.creation import substitute_for
-from tack.graphs.tracing.operands import is_traced
+from tack.graphs.tracing.operands import as_array, is_traced
 from tack.graphs.tracing.trace import refuse
+from tack.ir import DType
 
 #: These are taken never to change, so nothing that is read from them is guarded.
 _LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "tack"})
 #: What these give differs from call to call, so it cannot be part of a trace.
-_RESTLESS = ("random", "_random", "numpy.random", "secrets", "uuid", "time", "datetime", "os", "posix", "io", "_io")
+_RESTLESS = (
+    *("random", "_random", "numpy.random", "secrets", "uuid", "time", "datetime"),
+    *("os", "posix", "io", "_io", "pathlib", "glob", "shutil", "socket", "subprocess", "tempfile"),
+)
+_RESTLESS_FUNCTIONS = (
+    print,
+    input,
+    open,
+    np.load,
+    np.loadtxt,
+    np.genfromtxt,
+    np.fromfile,
+    np.memmap,
+    np.save,
+    np.savetxt,
+)
 _PASS_IT_IN = "do that outside, and pass in what it gives"
 _FORWARDED = (
     *("call", "getitem", "setitem", "len", "iter", "next", "contains", "float", "int", "index", "neg", "abs"),
@@ -53,19 +70,21 @@ def from_library(value: Any) -> Any:
     """Return what stands for a library's module, function, type or constant. Most stand for themselves."""
     if isinstance(value, types.ModuleType):
         return StandIn(value, lambda name: from_library(getattr(value, name)))
-    if value is os.environ:
-        raise refuse("a graph cannot read the environment, since it would do so only while tracing", _PASS_IT_IN)
+    if value is os.environ or type(value) in (list, dict, set):
+        raise refuse("a graph cannot read a library's state, since it would do so only while tracing", _PASS_IT_IN)
     if not callable(value):
         return value
     if _is_restless(value):
-        return refusing(f"'{value.__name__}', since it would run only while tracing", _PASS_IT_IN)
+        name = getattr(value, "__qualname__", value.__name__)
+        refused = refusing(f"'{name}', since it would run only while tracing", _PASS_IT_IN)
+        return StandIn(value, lambda name: refused, refused) if isinstance(value, type) else refused
     if isinstance(value, Intrinsic):
         return lambda *operands: call_on_elements(value, *operands) if is_traced(operands) else value(*operands)
     return _NDARRAY if value is np.ndarray else substitute_for(value) or value
 
 
 def _is_restless(function: Any) -> bool:
-    if any(function is each for each in (print, input, open)):
+    if any(function is each for each in _RESTLESS_FUNCTIONS):
         return True
     owner = None if isinstance(function, type) else getattr(function, "__self__", None)
     if not (owner is None or isinstance(owner, types.ModuleType | np.ufunc | type)):
@@ -87,7 +106,10 @@ class StandIn:
             if name.startswith("__array") and hasattr(type(real), name):
                 raise refuse(f"a graph cannot take a '{type(real).__name__}' for an array", "pass np.asarray() of it")
             attributes[name] = read(name)
-        return attributes[name]
+        found = attributes[name]
+        is_number_type = type(found) is DType or (type(found) is type and issubclass(found, np.number | np.bool_))
+        # A type must stay itself to serve as a dtype. Only where it is called on the spot does it learn about tracing.
+        return functools.partial(_convert, found) if is_number_type and _is_called(sys._getframe(1)) else found
 
     def __setattr__(self, name: str, value: Any) -> None:
         # `self.x += 1` on an array ends by assigning the array that was there.
@@ -119,6 +141,24 @@ class StandIn:
 
     def __repr__(self) -> str:
         return f"<stand-in for {_state(self)[0]!r}>"
+
+
+def _convert(kind: Any, *args: Any) -> Any:
+    if not is_traced(args):
+        return kind(*args)
+    return call_on_elements(kind, *args) if isinstance(kind, DType) else as_array(*args).astype(kind)[()]
+
+
+def _is_called(frame: types.FrameType) -> bool:
+    """Tell whether the expression that a frame is evaluating is what a call starts with."""
+    return frame.f_lasti // 2 in _starts_of_calls(frame.f_code)
+
+
+@functools.lru_cache(maxsize=64)
+def _starts_of_calls(code: types.CodeType) -> frozenset[int]:
+    starts = [(line, column) for line, _, column, _ in code.co_positions()]
+    calls = {starts[each.offset // 2] for each in dis.get_instructions(code) if each.opname.startswith("CALL")}
+    return frozenset(unit for unit, start in enumerate(starts) if start in calls and start[1] is not None)
 
 
 def _is_inherited(real: object, method: str) -> bool:

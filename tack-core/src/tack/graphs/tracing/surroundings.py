@@ -7,6 +7,7 @@ import dis
 import enum
 import functools
 import numbers
+import os
 import sys
 import types
 from collections import OrderedDict
@@ -16,10 +17,12 @@ from typing import Any
 import numpy as np
 
 from tack.frontend.definition import Func
+from tack.frontend.intrinsics import Intrinsic
 from tack.graphs.nodes import Site
 from tack.graphs.tracing.calls import call_func
 from tack.graphs.tracing.inputs import Inputs
 from tack.graphs.tracing.numbers import Number, may_vary, require_same
+from tack.graphs.tracing.snapshots import Snapshot
 from tack.graphs.tracing.stand_ins import Globals, StandIn, from_library, is_library, real_of, refusing
 from tack.graphs.tracing.trace import Trace, refuse
 from tack.ir import DType
@@ -32,6 +35,7 @@ _COMPARED_BY_VALUE = (numbers.Number, range, slice, frozenset, set, np.dtype)
 _SINGULAR = (types.NoneType, types.EllipsisType, enum.Enum, DType, np.finfo, np.iinfo)
 #: A longer sequence of numbers is guarded as a whole.
 _LONG_SEQUENCE = 32
+_ARRAY_PROTOCOLS = ("__array__", "__array_ufunc__", "__array_function__")
 _STORES = ("STORE_GLOBAL", "STORE_DEREF")
 
 
@@ -48,6 +52,8 @@ class Surroundings:
         #: For each object that has been met, by its id: the object, what the guards call it, and its stand-in.
         self._met: dict[int, tuple[Any, str, Any]] = {}
         self._globals: dict[int, Globals] = {}
+        #: The classes and callables whose code has run with no stand-ins.
+        self._unwatched: dict[int, Any] = {}
         self._codes: list[types.CodeType] = []
         #: For each outer list, dict and variable, its label, and whether the function has left it as it was.
         self._watched: list[tuple[str, Callable[[], bool]]] = []
@@ -93,6 +99,12 @@ class Surroundings:
         if isinstance(value, types.ModuleType):
             self._identical(value, name)
             return from_library(value) if is_library(value.__name__) else self._stand_in(value, name, label)
+        if value is os.environ:
+            return from_library(value)
+        if not callable(value) and any(hasattr(type(value), protocol) for protocol in _ARRAY_PROTOCOLS):
+            raise TypeError(
+                f"'{label}' is a {type(value).__name__!r}, which a graph cannot take; pass np.asarray() of it"
+            )
         if callable(value) and (adopted := self._callable(value, name, label)) is not None:
             return adopted
         self._guards.require(f"type({name}) is {self._guards.constant(type(value))}")
@@ -136,16 +148,20 @@ class Surroundings:
             fields = ("__func__", "__self__") if type(value) is types.MethodType else ("func", "args", "keywords")
             parts = [self.adopt(getattr(value, field), f"{name}.{field}", f"{label}.{field}") for field in fields]
             return types.MethodType(*parts) if len(parts) == 2 else functools.partial(parts[0], *parts[1], **parts[2])
-        if isinstance(value, types.FunctionType) and not is_library(value.__globals__.get("__name__")):
+        if _is_users_function(value) or _wraps_users_function(value):
             return self._function(value, name)
         if not is_library(type(value).__module__) and not isinstance(value, type):
             return None
         if isinstance(value, Kernel):
             return refusing(f"the kernel '{value.__name__}'", "call it outside the graph, or make it a tack.func")
-        self._guards.require(f"{name} == {self._guards.constant(value)}")
+        # A built-in method is made anew each time that it is read.
+        comparison = "==" if isinstance(value, types.BuiltinFunctionType) else "is"
+        self._guards.require(f"{name} {comparison} {self._guards.constant(value)}")
         if isinstance(value, type):
             return self._class(value, name, label)
         if not hasattr(value, "py_func"):
+            if not _is_stateless(value):
+                self._unwatched[id(value)] = value
             return from_library(value)
         inlined = self.adopt(value.py_func, self._guards.constant(value.py_func), label)
         return functools.partial(call_func, value, inlined) if isinstance(value, Func) else inlined
@@ -155,22 +171,10 @@ class Surroundings:
             return from_library(value)
 
         def make(*args: Any, **kwargs: Any) -> Any:
-            self._freeze(value)
+            self._unwatched[id(value)] = value
             return value(*args, **kwargs)
 
         return self._stand_in(value, name, label, make)
-
-    def _freeze(self, kind: type) -> None:
-        """Guard what a class's own methods read. They run as they are on an instance that is made while tracing."""
-        for base in (base for base in kind.__mro__ if not is_library(base.__module__)):
-            for attribute, member in vars(base).items():
-                holder = self._guards.constant(vars(base))
-                if not attribute.startswith("__"):
-                    require_same(self._guards.read(f"{holder}[{attribute!r}]"), member)
-                if isinstance(member, types.FunctionType):
-                    for used in member.__globals__.keys() & member.__code__.co_names:
-                        read = self._guards.read(f"{self._guards.constant(member.__globals__)}[{used!r}]")
-                        require_same(read, member.__globals__[used])
 
     def _function(self, function: types.FunctionType, name: str) -> types.FunctionType:
         """Return the same code, with stand-ins for its globals, closure and defaults."""
@@ -181,11 +185,16 @@ class Surroundings:
             guards.require(f"{name}.__code__ is {guards.constant(code)} and {same_globals}")
             guards.require(f"type({name}) is {guards.constant(types.FunctionType)}")
         cells = tuple(types.CellType() for _ in code.co_freevars)
-        rebuilt = types.FunctionType(code, self._globals_for(function.__globals__), function.__name__, None, cells)
+        is_own = _is_users_function(function)
+        names = self._globals_for(function.__globals__) if is_own else function.__globals__
+        rebuilt = types.FunctionType(code, names, function.__name__, None, cells)
         self._met[id(function)] = function, name, rebuilt  # It may be in its own closure.
         self._codes.append(code)
         for place, (variable, cell) in enumerate(zip(code.co_freevars, function.__closure__ or (), strict=True)):
-            self._fill(cells[place], cell, f"{name}.__closure__[{place}].cell_contents", variable)
+            if is_own or _is_wrapped(cell):
+                self._fill(cells[place], cell, f"{name}.__closure__[{place}].cell_contents", variable)
+            elif cell != types.CellType():
+                cells[place].cell_contents = cell.cell_contents
         for field in ("__defaults__", "__kwdefaults__"):
             if defaults := getattr(function, field):
                 setattr(rebuilt, field, self.adopt(defaults, f"{name}.{field}", f"{label}.{field}"))
@@ -242,7 +251,9 @@ class Surroundings:
         self.inputs.found.clear()
 
     def require_unchanged(self) -> None:
-        """Refuse a function that has assigned an outer variable, or changed an outer list or dict."""
+        """Refuse a function that has assigned an outer variable, or changed an outer list or dict. Guard the rest."""
+        for root in self._unwatched.values():
+            self._guards.require(self._guards.call(Snapshot(root).holds))
         for label in self._changed():
             raise refuse(
                 f"a graph cannot change the outer '{label}', since its Python code runs only while it is traced",
@@ -261,6 +272,26 @@ class Surroundings:
         found = [(code, each) for code in self._codes for each in dis.get_instructions(code) if each.argval == label]
         found.sort(key=lambda pair: pair[1].opname not in _STORES)
         return tuple((code, each.offset) for code, each in found[:1]) or tuple((code, 0) for code in self._codes[:1])
+
+
+def _is_users_function(value: Any) -> bool:
+    return isinstance(value, types.FunctionType) and not is_library(value.__globals__.get("__name__"))
+
+
+def _is_wrapped(cell: types.CellType) -> bool:
+    return cell != types.CellType() and _is_users_function(cell.cell_contents)
+
+
+def _wraps_users_function(value: Any) -> bool:
+    """Tell whether a function is a library's decorator, such as `np.errstate`, that simply calls the user's."""
+    return isinstance(value, types.FunctionType) and any(map(_is_wrapped, value.__closure__ or ()))
+
+
+def _is_stateless(value: Any) -> bool:
+    """Tell whether a library's callable is one of its own functions, and not an object that a program has made."""
+    if isinstance(value, types.FunctionType):
+        return not value.__closure__
+    return isinstance(value, types.BuiltinFunctionType | np.ufunc | Intrinsic | type(np.sum))
 
 
 def _identities(container: Any) -> list[int]:

@@ -22,7 +22,7 @@ from tack.ir import CompileError
 MOST_OPERATIONS = 100_000
 #: A loop's laps join one epoch until it has this many nodes.
 _EPOCH_NODES = 96
-_LIBRARIES = (os.path.dirname(tack.__file__) + os.sep, os.path.dirname(np.__file__) + os.sep, "<tack")
+_LIBRARIES = (os.path.dirname(tack.__file__) + os.sep, os.path.dirname(np.__file__) + os.sep, "<tack", "<frozen")
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -52,6 +52,7 @@ class Trace:
         self._root: FrameType | None = None
         self._outer: Trace | None = None
         self._operations = self._epoch = self._epoch_start = 0
+        self._raised_at_start = "raise" in np.geterr().values()
         self._lap: set[object] = set()
         self._places: dict[int, list[object]] = {}
 
@@ -83,6 +84,9 @@ class Trace:
                 self._epoch, self._epoch_start = self._epoch + 1, len(self.nodes)
         self._lap.add(place)
         self._operations += 1
+        if not self._raised_at_start and "raise" in np.geterr().values():
+            self.site = None
+            raise refuse("a graph cannot raise on floating-point errors", "test its result with np.isfinite")
         if self._operations > MOST_OPERATIONS:
             self.site = None
             raise refuse(
