@@ -40,7 +40,7 @@ def shard(sample):
 
 @pytest.mark.parametrize(
     ("gpu", "cases"),
-    [("gfx942:sramecc+:xnack-", shard("0/5")), ("gfx90a:sramecc+:xnack+", "1/30"), ("gfx1100", "2/20")],
+    [("gfx942:sramecc+:xnack-", shard("0/6")), ("gfx90a:sramecc+:xnack+", "1/30"), ("gfx1100", "2/20")],
 )
 def test_conformance(gpu, cases):
     """hipRTC compiles each kernel for the GPU. It then runs as host C++, under the backend's real runtime."""

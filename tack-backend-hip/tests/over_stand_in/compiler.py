@@ -1,5 +1,6 @@
 """What AMD's compiler makes of Tack's source. `test_without_gpu.py` runs these, in a process that has hipRTC."""
 
+import itertools
 import os
 import re
 from collections import Counter
@@ -107,10 +108,16 @@ def telling_instructions(target, code):
     return Counter(TELLING.findall(comgr.disassemble(target.architecture, code)))
 
 
-@pytest.mark.parametrize("case", conformance.cases(shard=SHARD), ids=lambda case: case.name)
-def test_the_lean_header_gives_the_instructions_that_amds_does(case):
+KERNELS = [
+    pytest.param(case, arguments, id=case.name)
+    for case in conformance.cases(shard=SHARD)
+    for arguments in itertools.islice(case.examples(), 1)
+]
+
+
+@pytest.mark.parametrize(("case", "arguments"), KERNELS)
+def test_the_lean_header_gives_the_instructions_that_amds_does(case, arguments):
     target = named_target(None)
-    for arguments in list(case.examples())[:1]:
-        source = tack.inspect(case.kernel(), *arguments, target=target)
-        lean, full = compiler.with_lean_header(target, source), compiler.with_full_header(target, source)
-        assert telling_instructions(target, lean) == telling_instructions(target, full)
+    source = tack.inspect(case.kernel(), *arguments, target=target)
+    lean, full = compiler.with_lean_header(target, source), compiler.with_full_header(target, source)
+    assert telling_instructions(target, lean) == telling_instructions(target, full)
