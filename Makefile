@@ -16,7 +16,8 @@ EXAMPLE_DEVICES := mesh,webgpu
 SHARED_CHECKS := tests/conformance tests/gpu tests/project/test_scaffold.py
 export TOOLCHAINS
 
-.PHONY: help demo test test-vulkan test-examples test-stand-ins matrix lint lint-workflows format bench toolchains dist clean
+.PHONY: help demo test test-vulkan test-examples test-stand-ins matrix lint lint-workflows format \
+	manual bench toolchains dist clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile | expand -t 16
@@ -29,7 +30,7 @@ test: $(VENV)/test.installed ## Run the tests on TACK_TEST_DEVICES; ARGS go to p
 
 test-vulkan: ## Test the vulkan device under the validation layer; TACK_TEST_SHARD=0/4 takes a sample
 	TACK_VULKAN_VALIDATE=1 $(MAKE) test TACK_TEST_DEVICES=vulkan \
-		ARGS="--stand-ins tack-backend-vulkan tests/gpu tests/conformance/test_devices.py $(ARGS)"
+		ARGS="--stand-ins tack-backend-vulkan tests/gpu tests/conformance/test_devices.py tests/graphs/test_random_graphs.py $(ARGS)"
 
 test-examples: ## Test the example backends on their own devices
 	$(MAKE) test TACK_TEST_DEVICES=$(EXAMPLE_DEVICES) ARGS="--stand-ins $(filter examples/%,$(BACKENDS)) $(ARGS)"
@@ -58,6 +59,9 @@ lint-workflows: ## Check the GitHub Actions workflows and the shell scripts
 format: $(VENV)/lint.installed ## Lay out the code, and fix what ruff can
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+manual: $(VENV)/manual.installed ## Build the manual in build/manual, and fail on any warning
+	$(BIN)/mkdocs build --quiet
 
 bench: $(VENV)/bench.installed ## Time the CPU backend beside Numba and Taichi
 	$(BIN)/python -m benchmarks.cpu

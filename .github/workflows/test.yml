@@ -38,7 +38,7 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
-      - run: make lint lint-workflows dist
+      - run: make lint lint-workflows manual dist
 
   backend:
     name: ${{ matrix.backend }}, Python ${{ matrix.python }}

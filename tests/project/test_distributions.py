@@ -136,6 +136,7 @@ def test_the_core_alone_interprets_only_when_asked_and_has_the_scaffold(environm
         ),
         ("tack-backend-vulkan", ("source", "vulkan"), "OpEntryPoint"),
         ("tack-backend-hip", ("source", "hip/gfx942"), "__global__"),
+        ("tack-backend-mesh", ("run",), "328350.0 9801.0 on mesh:0"),
         ("tack-backend-metal", ("source", "metal"), "metal_stdlib"),
         ("tack-backend-webgpu", ("source", "webgpu"), "@compute"),
         ("tack-backend-levelzero", ("source", "opencl"), "kernel"),
@@ -185,8 +186,8 @@ def test_the_import_rules_cover_every_distribution():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
     backends = {name.replace("-", "_") for name in BACKENDS}
     assert set(settings["root_packages"]) == {"tack", *backends}
-    for contract in settings["contracts"]:
-        assert backends <= set(contract.get("forbidden_modules") or contract.get("modules") or backends)
+    listed = [set(rule.get("forbidden_modules") or rule.get("modules") or ()) for rule in settings["contracts"]]
+    assert [names & backends for names in listed if names & backends] == [backends, backends]
 
 
 @pytest.mark.quick
