@@ -97,3 +97,12 @@ def low_byte(a, divisors, out):
 def test_the_low_byte_of_a_product_wraps(gpu):
     a, divisors = np.tile(np.arange(-128, 128, dtype=np.int8), 3), np.repeat(np.int8([3, -4, 7]), 256)
     agree(low_byte, a, divisors, np.full(len(a), 3, np.uint8))
+
+
+def both_remainders(table, large, out):
+    for i in range(len(out)):
+        out[i, -large % 5] = table[large % 5] + -(large + i) % 1000003
+
+
+def test_a_negation_in_64_bits_survives_a_remainder(gpu):
+    agree(both_remainders, np.arange(5), 2**40 + 1, np.zeros((64, 5), np.int64))

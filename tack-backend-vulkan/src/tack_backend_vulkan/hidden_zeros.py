@@ -22,8 +22,8 @@ def hide_from_folding(stage: Function) -> Function:
 
 
 def _may_negate(op: Op) -> bool:
-    """Tell whether an op is a negation of up to 32 bits, or may become one when the driver unrolls or folds."""
-    if op.code not in (*_ARITHMETIC, "cast") or not op.dtype.is_integer or op.dtype.bits > 32:
+    """Tell whether an op is a negation, or may become one when the driver unrolls or folds."""
+    if op.code not in (*_ARITHMETIC, "cast") or not op.dtype.is_integer:
         return False
     if op.dtype.bits < 32:
         return op.code != "cast" or op.args[0].dtype.bits > op.dtype.bits
