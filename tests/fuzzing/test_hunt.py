@@ -47,7 +47,7 @@ def test_a_planted_fault_is_found_and_cut_down():
     with observing(AddsForSubtracting()):
         seed = next(seed for seed in nests if "] - a" in random_program(seed).source and fails(seed))
         source = random_program(seed).source
-        smaller = shrink(source, lambda cut: "] - a" in cut and hunt.judged("cpu", seed, cut).kind == "AssertionError")
+        smaller = shrink(source, lambda cut: "] - a" in cut and hunt.judged("cpu", seed, cut).kind == "wrong")
     assert len(smaller) < len(source) and not fails(seed, smaller)
 
 

@@ -26,7 +26,6 @@ from tack.conformance.random_kernels import random_case, random_program
 from tack.conformance.runner import check
 from tack.ir import i32
 
-_PATIENCE_SECONDS = 120
 #: More steps than any program's plain function takes. Shrinking can make a loop endless.
 _MOST_STEPS = 3_000_000
 
@@ -46,14 +45,15 @@ class Verdict(NamedTuple):
 class Worker:
     """Judges programs in another process, and starts a new one after a crash or a hang."""
 
-    def __init__(self) -> None:
+    def __init__(self, patience_seconds: float = 120) -> None:
+        self._patience = patience_seconds
         self._start()
 
     def judge(self, device: str, seed: int, source: str | None = None) -> Verdict:
         """Run the program of a seed, or other source with its arguments, on a device."""
         try:
             self._connection.send((device, seed, source))
-            verdict: Verdict = self._connection.recv() if self._connection.poll(_PATIENCE_SECONDS) else Verdict("hang")
+            verdict: Verdict = self._connection.recv() if self._connection.poll(self._patience) else Verdict("hang")
         except (EOFError, ConnectionError):
             verdict = Verdict("crash")
         # A RuntimeError may be a GPU that this process can no longer use.
@@ -98,7 +98,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     jobs = iter([(device, seed) for seed in seeds for device in options.devices])
     deadline = time.monotonic() + options.seconds
     with ThreadPoolExecutor(options.jobs) as threads:
-        shares = [threads.submit(_hunt, jobs, deadline, options.shrink) for _ in range(options.jobs)]
+        shares = [threads.submit(_hunt, jobs, deadline, options) for _ in range(options.jobs)]
         outcomes = [outcome for share in shares for outcome in share.result()]
     for device in options.devices:
         counts = collections.Counter(verdict.kind for each, verdict in outcomes if each == device)
@@ -114,11 +114,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="how many processes to use")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start nothing after this long")
     parser.add_argument("--shrink", type=float, default=60, metavar="SECONDS", help="the most to spend on each failure")
+    parser.add_argument("--patience", type=float, default=120, metavar="SECONDS", help="what counts as a hang")
     return parser
 
 
-def _hunt(jobs: Iterator[tuple[str, int]], deadline: float, shrink_seconds: float) -> list[tuple[str, Verdict]]:
-    worker, outcomes = Worker(), []
+def _hunt(jobs: Iterator[tuple[str, int]], deadline: float, options: argparse.Namespace) -> list[tuple[str, Verdict]]:
+    worker, outcomes = Worker(options.patience), []
     try:
         for device, seed in jobs:
             if time.monotonic() > deadline:
@@ -127,8 +128,8 @@ def _hunt(jobs: Iterator[tuple[str, int]], deadline: float, shrink_seconds: floa
             outcomes.append((device, verdict))
             if verdict.is_failure or verdict.kind == "invalid":
                 print(f"Seed {seed} on {device}: {verdict.kind}: {verdict.text}", flush=True)
-            if verdict.is_failure and shrink_seconds:
-                source = shrunk(worker, device, seed, verdict, min(deadline, time.monotonic() + shrink_seconds))
+            if verdict.is_failure and options.shrink:
+                source = shrunk(worker, device, seed, verdict, min(deadline, time.monotonic() + options.shrink))
                 print(f"Seed {seed} on {device}, cut down:\n{source}", flush=True)
     finally:
         worker.close()
@@ -153,7 +154,9 @@ def judged(device: str, seed: int, source: str | None) -> Verdict:
     try:
         return Verdict(check(case, _open(device), case.modes[0]))
     except Exception as error:
-        return Verdict(type(error).__name__, str(error))
+        # The suite's other complaints, such as that nothing ran, must not pass for the same fault while shrinking.
+        is_wrong = isinstance(error, AssertionError) and str(error).startswith("at size")
+        return Verdict("wrong" if is_wrong else type(error).__name__, str(error))
 
 
 def _require_valid(seed: int, source: str) -> None:
