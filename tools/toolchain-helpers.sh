@@ -159,6 +159,7 @@ relocate() {
         printf '#!/bin/sh\nexec g++-unpacked -idirafter "%s" -idirafter "%s" "$@"\n' \
             "$root/usr/include" "$root/usr/include/$machine" >"$root/usr/bin/g++"
         chmod +x "$root/usr/bin/g++"
+        ln -sf g++ "$root/usr/bin/c++"
     fi
     for manifest in "$root"/usr/share/vulkan/icd.d/*.json; do
         [ ! -f "$manifest" ] || sed -i "s|\"/usr/lib/|\"$root/usr/lib/|" "$manifest"
