@@ -4,6 +4,8 @@
 - It finds such negations in any arithmetic that ends in 8 or 16 bits, as in the low byte of `x * 255`.
 - It garbles the upper word of a u64 sum or difference that a comparison and a select make saturate.
 - It loses the sign of an i64 `x + x` that is compared with a constant.
+
+In 64 bits the zero goes nowhere else. Beside a signed division it makes the compiler go wrong where it was right.
 """
 
 from __future__ import annotations
@@ -22,8 +24,8 @@ def hide_from_folding(stage: Function) -> Function:
 
 
 def _may_negate(op: Op) -> bool:
-    """Tell whether an op is a negation, or may become one when the driver unrolls or folds."""
-    if op.code not in (*_ARITHMETIC, "cast") or not op.dtype.is_integer:
+    """Tell whether an op is a negation of up to 32 bits, or may become one when the driver unrolls or folds."""
+    if op.code not in (*_ARITHMETIC, "cast") or not op.dtype.is_integer or op.dtype.bits > 32:
         return False
     if op.dtype.bits < 32:
         return op.code != "cast" or op.args[0].dtype.bits > op.dtype.bits
@@ -37,7 +39,16 @@ def _operands_to_hide(op: Op) -> Sequence[int]:
         return ()
     if op.args[0].dtype is u64:
         return (0,)
-    return [place for place, arg in enumerate(op.args) if arg.dtype is i64 and arg.code == "const"]
+    return [place for place in (0, 1) if op.args[place].code == "const" and _is_doubled_i64(op.args[1 - place])]
+
+
+def _is_doubled_i64(value: Op) -> bool:
+    if value.dtype is not i64 or len(value.args) != 2:
+        return False
+    left, right = value.args
+    if value.code == "mul":
+        return 2 in (left.constant, right.constant)
+    return (value.code == "add" and left is right) or (value.code == "shl_unchecked" and right.constant == 1)
 
 
 class _Hider(Rewriter):
