@@ -1,6 +1,8 @@
 """What a graph cannot do is an error that names the line. That is the one marked `# here`, or a lambda's own."""
 
+import copy
 import datetime
+import importlib
 import inspect
 import math
 import os
@@ -107,6 +109,8 @@ REFUSED = [
     (lambda x: print(x), "only while tracing"),
     (lambda x: x * len(os.environ), "only while tracing"),
     (lambda x: tack.ones(3) + x, "has made itself"),
+    (lambda x: x * importlib.import_module(__name__).COUNT, "only while tracing"),
+    (lambda x: x + copy.copy(GENERATOR).normal(), "only while tracing"),
     (lambda x: x * len(sys.argv), "only while tracing"),
     (lambda x: x * np.loadtxt("absent"), "only while tracing"),
     (lambda x: x * datetime.datetime.now().second, "only while tracing"),
@@ -133,7 +137,7 @@ def test_refusals(function, words):
     x = np.ones(3)
     with pytest.raises(tack.CompileError, match=words) as caught:
         tack.graph(function)(x)
-    assert place_of(function) in str(caught.value)
+    assert place_of(function) in str(caught.value) and caught.value.location.file == __file__
     assert (x == 1).all() and not COUNT and not LOG
 
 

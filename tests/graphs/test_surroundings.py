@@ -262,3 +262,13 @@ def test_another_process_finds_the_kernels_on_disk(tmp_path):
         ["1", "0", "1", "True"],
         ["0", "1", "1", "False"],
     ]
+
+
+def test_a_module_that_has_the_name_of_one_of_pythons_is_watched(monkeypatch, tmp_path):
+    wave = types.ModuleType("wave")
+    wave.__file__ = str(tmp_path / "wave.py")
+    exec("SPEED = 1.0\ndef step(x): return x * SPEED", vars(wave))
+    monkeypatch.setitem(sys.modules, "wave", wave)
+    step = tack.graph(wave.step)
+    for wave.SPEED in (2.0, 3.0):
+        assert step(np.ones(1)) == wave.SPEED

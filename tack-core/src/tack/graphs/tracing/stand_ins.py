@@ -22,15 +22,15 @@ from tack.graphs.tracing.arrays import dispatch
 from tack.graphs.tracing.calls import call_on_elements
 from tack.graphs.tracing.creation import substitute_for
 from tack.graphs.tracing.operands import as_array, is_traced
-from tack.graphs.tracing.trace import refuse
+from tack.graphs.tracing.trace import is_users, refuse
 from tack.ir import DType
 
-#: These are taken never to change, so nothing that is read from them is guarded.
-_LIBRARIES = frozenset({*sys.stdlib_module_names, "numpy", "scipy", "tack"})
+#: These, like Python's own modules, are taken never to change, so nothing that is read from them is guarded.
+_LIBRARIES = ("numpy", "scipy", "tack")
 #: What these give differs from call to call, so it cannot be part of a trace.
 _RESTLESS = (
     *("random", "_random", "numpy.random", "secrets", "uuid", "time", "datetime"),
-    *("os", "posix", "io", "_io", "pathlib", "glob", "shutil", "socket", "subprocess", "tempfile"),
+    *("os", "posix", "io", "_io", "pathlib", "glob", "shutil", "socket", "subprocess", "tempfile", "importlib"),
 )
 _RESTLESS_FUNCTIONS = (
     print,
@@ -54,7 +54,12 @@ _FORWARDED = (
 
 def is_library(module: str | None) -> bool:
     """Tell whether a module, by its name, is Python's own, NumPy, SciPy or Tack."""
-    return (module or "").partition(".")[0] in _LIBRARIES
+    package = (module or "").partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARIES
+    # A program's own `wave.py` hides Python's.
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return not (file.endswith(".py") and is_users(file))
 
 
 def refusing(what: str, hint: str) -> Callable[..., NoReturn]:

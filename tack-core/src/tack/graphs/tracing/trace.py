@@ -23,6 +23,7 @@ MOST_OPERATIONS = 100_000
 #: A loop's laps join one epoch until it has this many nodes.
 _EPOCH_NODES = 96
 _LIBRARIES = (os.path.dirname(tack.__file__) + os.sep, os.path.dirname(np.__file__) + os.sep, "<tack", "<frozen")
+_PYTHONS_FOLDER = os.path.dirname(dis.__file__) + os.sep
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -99,7 +100,7 @@ class Trace:
         calls = []
         frame: FrameType | None = sys._getframe(1)
         while frame is not None and frame is not self._root:
-            if not frame.f_code.co_filename.startswith(_LIBRARIES):
+            if is_users(frame.f_code.co_filename):
                 calls.append((frame.f_code, frame.f_lasti))
             frame = frame.f_back
         return tuple(calls[::-1])
@@ -108,10 +109,17 @@ class Trace:
         """Return the user's calls through which an error has come."""
         calls, link = [], error.__traceback__
         while link:
-            if not link.tb_frame.f_code.co_filename.startswith(_LIBRARIES):
+            if is_users(link.tb_frame.f_code.co_filename):
                 calls.append((link.tb_frame.f_code, link.tb_lasti))
             link = link.tb_next
         return tuple(calls)
+
+
+@functools.lru_cache(maxsize=1024)
+def is_users(file: str) -> bool:
+    """Tell whether a file of source is not Python's own, NumPy's or Tack's."""
+    is_pythons = file.startswith(_PYTHONS_FOLDER) and "site-packages" not in file
+    return not (is_pythons or file.startswith(_LIBRARIES))
 
 
 def _places_in(code: CodeType) -> list[object]:
