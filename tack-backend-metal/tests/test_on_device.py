@@ -58,6 +58,20 @@ def test_more_arrays_than_slots_are_read_and_written(gpu):
         assert whole.numpy().tolist() == [k + 2 * number * (k < 30) for k in range(30 + number)]
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+def test_remainders_of_negative_integers(dtype):
+    @tack.kernel
+    def remainders(a, b, out):
+        for i in range(len(out)):
+            out[i] = a[i] % b[i]
+
+    least = np.iinfo(dtype).min
+    a, b = np.array([7, -7, 7, -7, least, least, 5], dtype), np.array([3, 3, -3, -3, 3, -1, least], dtype)
+    out = np.empty_like(a)
+    remainders(a, b, out)
+    assert out.tolist() == [x % y for x, y in zip(a.tolist(), b.tolist(), strict=True)]
+
+
 @tack.kernel
 def polynomial(x, coefficients):
     for i in range(len(x)):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import platform
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,16 @@ from typing import Any
 from tack.plugin import DriverMissing, ForkGuard
 
 GUARD = ForkGuard("metal")
+#: By version of macOS, the version of its kernel.
+_DARWIN = {13: 22, 15: 24}
+
+
+def has_macos(version: int) -> bool:
+    """Tell whether this is at least that macOS.
+
+    It asks the kernel, because macOS calls itself 10.16 to a Python built with an old SDK, as conda's for x86-64 are.
+    """
+    return int(platform.release().partition(".")[0]) >= _DARWIN[version]
 
 
 def _import_bindings() -> tuple[Any, Any]:
@@ -25,7 +36,7 @@ def _import_bindings() -> tuple[Any, Any]:
         else:
             advice = "Metal exists only on macOS. tack.inspect(..., target='metal') gives a kernel's source anywhere."
         raise DriverMissing(advice) from None
-    if not bridge.macos_available(13, 0):
+    if not has_macos(13):
         raise DriverMissing("Tack's kernels need version 3.0 of Metal's language. Update macOS to 13 or later.")
     return bridge, framework
 

@@ -11,7 +11,7 @@ from tack.emit import entry_symbol
 from tack.ir import UnsupportedError
 from tack.plugin import ArgumentLayout, Entry, Launcher
 from tack_backend_metal.device import MetalDevice
-from tack_backend_metal.framework import GUARD, Holder, Metal, autorelease_pool, objc
+from tack_backend_metal.framework import GUARD, Holder, Metal, autorelease_pool, has_macos
 from tack_backend_metal.memory import Block, new_block
 from tack_backend_metal.queue import Batch
 from tack_backend_metal.slots import ARGUMENTS_SLOT, ARRAY_SLOTS, TEXTURE_SLOTS
@@ -24,7 +24,7 @@ _INLINE_BYTES = 4096
 def _compile_options() -> Any:
     options = Metal.MTLCompileOptions.alloc().init()
     options.setLanguageVersion_(getattr(Metal, COMPILE_OPTIONS["language"]))
-    if objc.macos_available(15, 0):
+    if has_macos(15):
         options.setMathMode_(getattr(Metal, COMPILE_OPTIONS["math"]))
         options.setMathFloatingPointFunctions_(getattr(Metal, COMPILE_OPTIONS["functions"]))
     else:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tack.ir import SCALARS, Grid, Target, f32, f64
+from tack.ir import INTEGERS, SCALARS, Grid, Target, f32, f64
 from tack.plugin.gpu import refuse_options
 from tack_backend_metal.dialect import DIALECT, MetalDialect
 
@@ -28,6 +28,8 @@ _MOST_GROUP_SIZE = 1024
 _MOST_GROUPS = ((2**32 - 1) // _MOST_GROUP_SIZE, 65535, 65535)
 #: Metal does not tell a GPU's size. This fills one of 64 cores.
 _RESIDENT_THREADS = 1 << 17
+#: The language leaves `%` undefined if an operand is negative, so the core takes these from the quotient.
+_SIGNED_REMAINDERS = frozenset(f"rem:{dtype}" for dtype in INTEGERS if dtype.is_signed)
 
 
 class Settings(NamedTuple):
@@ -59,6 +61,7 @@ def make_target(
     """Return the target of a GPU. The defaults are what every Mac with Apple silicon has."""
     is_apple = architecture == "apple7"
     options = {"noinline": settings.noinline, "metal3": architecture != "mac2"}
+    lacking = {row for row, works in (("shuffle_xor", is_apple), ("sample", filters_floats)) if not works}
     grid = Grid(
         max_groups=_MOST_GROUPS,
         max_group_size=min(group_size, _MOST_GROUP_SIZE),
@@ -70,7 +73,7 @@ def make_target(
         "metal",
         architecture,
         native=DIALECT.native,
-        faulty=frozenset(row for row, works in (("shuffle_xor", is_apple), ("sample", filters_floats)) if not works),
+        faulty=_SIGNED_REMAINDERS | lacking,
         dtypes=tuple(dtype for dtype in SCALARS if dtype is not f64),
         narrow=settings.narrow,
         grid=grid,

@@ -96,19 +96,40 @@ def test_fast_math_is_refused():
         GPU.newLibraryWithSource_options_error_(HALVE, Metal.MTLCompileOptions.alloc().init(), None)
 
 
-@pytest.mark.parametrize(("given", "halved"), [(3.0, 1.5), (2.0**-126, 0.0)], ids=["normal", "flushed"])
-def test_nothing_runs_before_a_wait(commands, encoder, given, halved):
+def commit_one_thread(commands, encoder, source, given):
+    """Return the kernel's buffer, and its one element on the host."""
     buffer = GPU.newBufferWithLength_options_(4, 0)
     x = np.frombuffer(buffer.contents().as_buffer(4), np.float32)
     x[0] = given
-    encoder.setComputePipelineState_(pipeline_of(HALVE)[0])
+    encoder.setComputePipelineState_(pipeline_of(source)[0])
     encoder.setBuffer_offset_atIndex_(buffer, 0, 0)
     encoder.dispatchThreadgroups_threadsPerThreadgroup_(ONE, ONE)
     encoder.endEncoding()
     commands.commit()
+    return buffer, x
+
+
+@pytest.mark.parametrize(("given", "halved"), [(3.0, 1.5), (2.0**-126, 0.0)], ids=["normal", "flushed"])
+def test_nothing_runs_before_a_wait(commands, encoder, given, halved):
+    _buffer, x = commit_one_thread(commands, encoder, HALVE, given)
     assert (commands.status(), x[0]) == (Metal.MTLCommandBufferStatusCommitted, given)
     commands.waitUntilCompleted()
     assert (commands.status(), x[0]) == (Metal.MTLCommandBufferStatusCompleted, halved)
+
+
+REMAINDER = """
+from check_strictness import *
+with objc.autorelease_pool():
+    commands = GPU.newCommandQueue().commandBuffer()
+    commit_one_thread(commands, commands.computeCommandEncoder(), source_of("int a = x[0]; x[0] = a % 3;"), {})
+    commands.waitUntilCompleted()
+"""
+
+
+@pytest.mark.parametrize(("dividend", "fails"), [(7, False), (-7, True)])
+def test_a_remainder_takes_no_negative_operand(dividend, fails):
+    done = subprocess.run([sys.executable, "-c", REMAINDER.format(dividend)], capture_output=True, text=True)
+    assert bool(done.returncode) == ("% has a negative operand" in done.stderr) == fails, done.stderr
 
 
 def new_buffer(gpu=GPU, options=0):

@@ -8,6 +8,7 @@ import collections
 import functools
 import operator
 import os
+import platform
 import threading
 import weakref
 
@@ -20,6 +21,7 @@ LEAKED = []
 #: How often each selector has been sent.
 SENT = collections.Counter()
 MACOS = tuple(map(int, os.environ.get("METAL_STAND_IN_MACOS", "15.0").split(".")))
+platform.release = lambda: f"{MACOS[0] + 9}.{MACOS[1]}.0"
 
 _registered = {}
 _proxies = weakref.WeakValueDictionary()
@@ -75,7 +77,8 @@ def autorelease(native):
 
 
 def macos_available(major, minor=0, patch=0):
-    return (major, minor) <= MACOS
+    """Answer as for a Python that was built with an SDK before 11, to which every later macOS is 10.16."""
+    return (major, minor) <= (10, 16)
 
 
 def registerMetaDataForSelector(class_name, selector, metadata):

@@ -37,6 +37,7 @@ _KERNEL = re.compile(
 )
 _PARAMETER = re.compile(r"\s*(?P<type>.+?) ?\w+ \[\[(?P<kind>\w+)(?:\((?P<slot>\d+)\))?\]\]\s*")
 _SHARED_ARRAY = re.compile(r"^([ \t]+)threadgroup (?=(\w+) \w+\[(\d+)\])", re.MULTILINE)
+_REMAINDER = re.compile(r"= ([^=;%]+) % ([^;]+);")
 
 
 class CompileError(Exception):
@@ -79,8 +80,16 @@ def compile_library(source, float_atomics):
     """Return the host library of some source, with a function `call_NAME` for each kernel, and the kernels by name."""
     check_address_spaces(source, float_atomics)
     kernels = {found["name"]: _kernel(found, source) for found in _KERNEL.finditer(source)}
-    text = "\n".join([_SHARED_ARRAY.sub(r"\1static ", source), *map(_caller, kernels.values())])
+    text = "\n".join([_for_the_host(source), *map(_caller, kernels.values())])
     return ctypes.CDLL(build_kernel(HOST / "metal_stdlib", text, "-fsigned-char", *_features(float_atomics))), kernels
+
+
+def _for_the_host(source):
+    """Share a group's arrays between its threads, and check the operands of each `%`."""
+    text = _REMAINDER.sub(r"= stand_in_remainder(\1, \2);", _SHARED_ARRAY.sub(r"\1static ", source))
+    if "%" in text:
+        raise CompileError("error: the stand-in knows % only as the whole value of an assignment")
+    return text
 
 
 def _kernel(found, source):

@@ -2,7 +2,7 @@
 
 import re
 
-from objc import Native, macos_available, message, require
+from objc import MACOS, Native, message, require
 from pyobjc_metadata import CONSTANTS
 
 from Metal.language import CompileError, compile_library
@@ -46,12 +46,12 @@ class CompileOptions(Descriptor):
 
     @message
     def setMathMode_(self, mode):
-        require(macos_available(15), "mathMode needs macOS 15")
+        require(MACOS >= (15,), "mathMode needs macOS 15")
         self.is_safe = mode == CONSTANTS.MTLMathModeSafe
 
     @message
     def setMathFloatingPointFunctions_(self, functions):
-        require(macos_available(15), "mathFloatingPointFunctions needs macOS 15")
+        require(MACOS >= (15,), "mathFloatingPointFunctions needs macOS 15")
         self.is_precise = functions == CONSTANTS.MTLMathFloatingPointFunctionsPrecise
 
 

@@ -22,3 +22,9 @@ template <class T> bool stand_in_swap_weakly(T* object, T* expected, T desired) 
     else *expected = *object;
     return swaps;
 }
+
+// Section 3.1 leaves this undefined for a negative operand, where C++ does not.
+template <class A, class B> auto stand_in_remainder(A a, B b) {
+    if (a < 0 || b < 0) stand_in_fail("% has a negative operand");
+    return a % b;
+}
