@@ -43,6 +43,22 @@ def test_f64_is_refused_where_the_gpu_lacks_it():
         source_for("level_zero/dg2", np.float64)
 
 
+@tack.kernel
+def clear_and_add(out, arrays):
+    for i in range(len(out)):
+        out[i] = 0
+    for i in range(len(out)):
+        for array in arrays:
+            out[i] += array[0]
+
+
+def test_a_loop_with_too_many_arguments_is_refused_before_the_driver_sees_any_loop():
+    out, *arrays = (np.zeros(9, np.float32) for _ in range(131))
+    assert tack.inspect(clear_and_add, out, tuple(arrays[:120]), target="level_zero").count("__kernel") == 2
+    with pytest.raises(tack.UnsupportedError, match=r"(?s)level_zero/pvc allows 2,048.*out\[i\] \+= array"):
+        tack.inspect(clear_and_add, out, tuple(arrays), target="level_zero")
+
+
 def test_an_unknown_architecture_or_option_is_refused():
     with pytest.raises(ValueError, match="unknown level_zero architecture 'sm_90'; the known ones are pvc"):
         source_for("level_zero/sm_90")
@@ -140,3 +156,12 @@ def test_conformance(gpu, version, sample, whole):
     assert status == 0 and " passed" in output and "in machine code" in output, output[-8000:]
     assert "stand-in:" not in output and "Exception ignored" not in output
     assert gpu != "pvc" or " refused" not in output
+
+
+@pytest.mark.stand_in
+@pytest.mark.parametrize(("gpu", "sample"), [("dg2", "textures.*"), ("tgllp", "atomics.atomics_on_shared*")])
+def test_intels_own_driver_takes_each_call(gpu, sample, tmp_path):
+    command = [sys.executable, HERE / "stand_in" / "run_on_intels_driver.py", "0/1", "*" if IS_WHOLE else sample]
+    environment = stand_in.with_intels_driver(gpu, tmp_path)
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "'launched'" in done.stdout, (done.stdout + done.stderr)[-8000:]

@@ -5,9 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tack.ir import ArrayType, Function, Module, Target, UnsupportedError, is_access
 from tack.plugin import ArgumentLayout, Parameter
 
 _POINTER_BYTES = 8
+
+
+def refuse_large_arguments(target: Target, module: Module, most: int) -> None:
+    """Raise UnsupportedError if a stage takes more bytes than the most. A driver would fail to build all the module."""
+    for stage in module.stages:
+        if (size := _bytes_of_arguments(stage)) > most:
+            raise UnsupportedError(
+                f"the arguments of a loop take {size:,} bytes, and {target} allows {most:,}",
+                next((op.loc for op in stage.walk() if is_access(op)), None),
+                "put several arrays or numbers in one array",
+            )
+
+
+def _bytes_of_arguments(stage: Function) -> int:
+    parameters = [Parameter(param.dtype, isinstance(param.type, ArrayType)) for param in stage.params]
+    return ArgumentLayout(parameters).struct.size + _POINTER_BYTES * sum(each.is_array for each in parameters)
 
 
 class Arguments:
@@ -29,8 +46,6 @@ class Arguments:
         self._set_bytes = set_bytes
         self._memories: list[Any] = [None] * len(self._arrays)
         self._bundle: bytes | None = b""
-        #: The bytes of all the arguments together.
-        self.size = self._layout.struct.size + _POINTER_BYTES * len(self._arrays)
 
     def set(self, values: list[Any]) -> None:
         """Bring the kernel up to date. The list is used up."""

@@ -60,7 +60,7 @@ def test_too_many_arguments_are_refused():
             for number in numbers:
                 out[i] += number
 
-    with tack.device("level_zero"), pytest.raises(tack.UnsupportedError, match="level_zero:0 allows 2,048"):
+    with tack.device("level_zero"), pytest.raises(tack.UnsupportedError, match=r"level_zero/0x\w+ allows 2,048"):
         total(np.zeros(2, np.int64), tuple(np.arange(260)))
 
 

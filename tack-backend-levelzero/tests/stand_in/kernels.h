@@ -42,8 +42,12 @@ inline const char* unmet_need(const Reflection& module) {
     if (needs(Reflection::IMAGES) && !model.has_images) return "this GPU has no images";
     if ((needs(Reflection::FLOAT32_ADD) || needs(Reflection::FLOAT64_ADD)) && !model.has_extensions)
         return "this GPU has no atomic addition of floats";
-    for (const auto& [id, entry] : module.entries)
+    for (const auto& [id, entry] : module.entries) {
         if (entry.shared_bytes > model.shared_bytes) return "a kernel needs too much shared memory";
+        size_t argument_bytes = 0;
+        for (const Type& parameter : entry.parameters) argument_bytes += parameter.size;
+        if (argument_bytes > ARGUMENT_BYTES) return "a kernel's arguments exceed the limit";
+    }
     return nullptr;
 }
 
@@ -143,8 +147,6 @@ struct Call {
         size_t in_registers = 0, on_stack = 0;
         for (const Argument& argument : kernel.arguments) {
             REQUIRE(!argument.words.empty(), INVALID_ARGUMENT, "a kernel is launched before an argument is set");
-            REQUIRE(in_registers + on_stack + argument.words.size() <= ARGUMENT_BYTES / 8, INVALID_SIZE,
-                    "a kernel has too many arguments");
             for (uint64_t word : argument.words)
                 (argument.memory && in_registers < 6 ? registers[in_registers++] : stack.words[on_stack++]) = word;
         }

@@ -36,6 +36,22 @@ def with_intels_libraries():
     return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, map(str, folders)))}
 
 
+#: The slices, their subslices and their units, of each GPU that Intel's driver can take the part of.
+_LAYOUTS = {"pvc": "4x16x8", "dg2": "8x4x16", "tgllp": "1x6x16"}
+
+
+def with_intels_driver(gpu, folder):
+    """Return the environment in which Intel's own driver has a GPU that runs nothing. Work in `folder`."""
+    # It writes each command there, with all the memory in use, which soon comes to many gigabytes.
+    (folder / f"{gpu}_{_LAYOUTS[gpu]}_0_l0.aub").symlink_to(os.devnull)
+    return with_intels_libraries() | {
+        "NEOReadDebugKeys": "1",
+        "SetCommandStreamReceiver": "1",  # A file.
+        "ProductFamilyOverride": gpu,
+        "HardwareInfoOverride": _LAYOUTS[gpu],
+    }
+
+
 def environment(gpu="pvc", api="1.14", follows_handles=True):
     """Return the environment in which `level_zero` is the test driver's GPU, under a version of the specification.
 

@@ -49,7 +49,9 @@ def tack_cache_target(target: Target) -> Any:
 def tack_codegen(target: Target, module: Module) -> str:
     """Return OpenCL C."""
     from tack.emit.c_family import emit_module
+    from tack_backend_levelzero.arguments import refuse_large_arguments
 
+    refuse_large_arguments(target, module, target.options["argument_bytes"])
     return emit_module(module, dialect_for(target.options))
 
 

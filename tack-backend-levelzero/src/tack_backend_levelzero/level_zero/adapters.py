@@ -106,6 +106,7 @@ class Adapter:
             # A hardware thread usually runs a sub-group twice as wide as its unit.
             resident_threads=2 * self.lanes * self.properties.numThreadsPerEU,
             max_groups=(compute.maxGroupCountX, compute.maxGroupCountY, compute.maxGroupCountZ),
+            argument_bytes=self.module.maxArgumentsSize,
             has_f64=bool(self.module.flags & api.ZE_DEVICE_MODULE_FLAG_FP64),
             has_long_atomics=bool(self.module.flags & api.ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS),
             has_images=all((self.images.maxImageDims3D, self.images.maxSamplers, self.images.maxReadImageArgs)),

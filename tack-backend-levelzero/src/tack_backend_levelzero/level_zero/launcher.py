@@ -15,7 +15,6 @@ from ctypes import c_size_t, c_void_p
 from typing import Any
 
 from tack.emit import entry_symbol
-from tack.ir import UnsupportedError
 from tack.plugin import Entry, Launcher
 from tack_backend_levelzero.arguments import Arguments
 from tack_backend_levelzero.level_zero import api
@@ -94,11 +93,6 @@ class _Kernel:
         GUARD.when_dropped(self, self._queue.destroy_after, _destroy_kernel, handle, module)
         ze.zeKernelSetGroupSize(handle, *entry.workgroup)
         self._arguments = _arguments_of(handle, entry)
-        if self._arguments.size > (most := device.adapter.module.maxArgumentsSize):
-            raise UnsupportedError(
-                f"the arguments of {entry.kernel} take {self._arguments.size:,} bytes, and {device} allows {most:,}",
-                hint="put several arrays or numbers in one array",
-            )
         self._groups = api.GroupCount()
         append = library().zeCommandListAppendLaunchKernel
         self._enqueue: Callable[[], int] = functools.partial(

@@ -22,6 +22,8 @@ class Gpu(Abilities):
 
     #: The float types that it adds atomically, in both global and shared memory.
     adds_atomically: tuple[str, ...] = ()
+    #: The most that a kernel's arguments may take.
+    argument_bytes: int = 2048
 
 
 _ARCHITECTURES = {
@@ -59,6 +61,7 @@ def make_target(architecture: str, gpu: Gpu, narrow: bool) -> Target:
     if narrow:
         gpu = replace(gpu, has_f64=False)
     options = {
+        "argument_bytes": gpu.argument_bytes,
         "exact_division": gpu.exact_division,
         "adds_atomically": [name for name in gpu.adds_atomically if name != "f64" or gpu.has_f64],
     }
