@@ -97,6 +97,14 @@ def test_a_runtime_that_offers_no_gpu_says_why(statement, expected):
     assert expected in python("-c", OPEN.format(statement), STAND_IN_HIP_GPUS="")[1]
 
 
+def test_a_gpu_whose_compiler_is_incomplete_is_unavailable():
+    hide = (
+        "from rocm.bindings.util import paths; find = paths.get_library_path; "
+        "paths.get_library_path = lambda name: b'absent' if name == 'amd_comgr' else find(name)"
+    )
+    assert re.search(r"\(no driver\): ROCm cannot be loaded.*libamd_comgr.so", python("-c", OPEN.format(hide))[1])
+
+
 CACHED = """
 import sys, numpy, tack
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tack.plugin import Buffer, Image
 from tack.plugin.gpu import PooledDevice
 from tack.plugin.staging import Copier
+from tack_backend_hip.bindings import library
 from tack_backend_hip.copies import HipCopies, new_event
 from tack_backend_hip.driver import GUARD, STREAM, Context, checked, count_devices, forget_error, hip
 from tack_backend_hip.images import HipImage
@@ -17,11 +18,14 @@ from tack_backend_hip.target import THREADS_OF_COMPUTE_UNIT, make_target
 
 _DLPACK_ROCM = 10
 _LANES_OF_COMPUTE_UNIT = 64
+_COMPILER_LIBRARIES = ("hiprtc", "amd_comgr")
 
 
 def find_devices() -> list[HipDevice]:
-    """Return a device for each GPU. Raise DriverMissing if there is no driver."""
+    """Return a device for each GPU. Raise DriverMissing if there is no driver, or no compiler for them."""
     count = count_devices()
+    for name in _COMPILER_LIBRARIES if count else ():
+        library(name)
     return [_device_at(index, count == 1) for index in range(count)]
 
 
