@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tack.plugin import Buffer, Device, Image, Pool
 from tack_backend_vulkan.driver import constants
-from tack_backend_vulkan.driver.adapters import Adapter, find_adapters
+from tack_backend_vulkan.driver.adapters import GPU_TYPES, Adapter, find_adapters
 from tack_backend_vulkan.driver.commands import GUARD
 from tack_backend_vulkan.driver.instance import open_instance
 from tack_backend_vulkan.images import VulkanImage, create_sampler
@@ -28,11 +28,6 @@ _POOL_SHARE = 1 / 8
 _LEAST_WEIGHT_BITS = 8
 #: A CPU needs only enough groups to balance its load.
 _THREADS_OF_CPU = 1 << 14
-_GPU_TYPES = (
-    constants.PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
-    constants.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
-    constants.PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU,
-)
 
 
 def find_devices(keywords: Mapping[str, Any]) -> list[VulkanDevice]:
@@ -80,7 +75,7 @@ class VulkanDevice(Device):
     def __init__(self, index: int, adapter: Adapter, options: Options) -> None:
         super().__init__(index, adapter.name, make_target(_describe(adapter), options))
         self.adapter = adapter
-        self.is_gpu = adapter.type in _GPU_TYPES
+        self.is_gpu = adapter.type in GPU_TYPES
         self.unified_memory = adapter.type == constants.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
         self.memory_bytes = adapter.memory_bytes
         #: The driver's name and release, for people.

@@ -6,8 +6,8 @@ import tack
 from tack.analysis.footprints import footprints
 from tack.passes.bounds import check_every_access
 from tack.passes.dependences import refuse_dependences
+from tack.passes.element_cells import keep_elements_in_cells
 from tack.passes.journal import lower_reports
-from tack.passes.promotion import promote_elements
 
 from .support import lines, lower, protections
 
@@ -87,7 +87,7 @@ def test_each_component_of_a_vector_is_an_update():
 )
 def test_no_element_is_promoted_across_a_barrier_or_before_it_is_written(text):
     function, _ = lower(lines(text))
-    assert len(footprints(promote_elements(function)).accesses) == len(footprints(function).accesses)
+    assert len(footprints(keep_elements_in_cells(function)).accesses) == len(footprints(function).accesses)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from tack_backend_cpu.llvm_text import F64, I32, I64, POINTER, Code, Unit, Value
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.costs import Work
 from tack_backend_cpu.planning.schedule import Schedule
-from tack_backend_cpu.planning.structure import free_values, reduced_cells
+from tack_backend_cpu.planning.structure import inputs_of, reduced_cells
 
 #: Less work than this, in cycles, is one chunk and runs inline: even a spinning worker would not pay.
 _LEAST_SHARED_CYCLES = 12_000.0
@@ -75,7 +75,7 @@ class _Loop:
         (body,) = op.regions
         reductions = reduced_cells(body)
         updates = {inner.args[0]: inner for inner in body.walk() if inner.code == "accumulate"}
-        inputs = [value for value in free_values(body) if value.code != "const" and value not in reductions]
+        inputs = [value for value in inputs_of(body) if value.code != "const" and value not in reductions]
         return cls(op, op.attrs["schedule"], reductions, list(updates.values()), inputs)
 
     def words(self, frame: Value) -> dict[Op, Value]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tack.analysis.effects import JUMPS, jumps_among
 from tack.ir import Op, Region
 from tack_backend_cpu.codegen.arithmetic import compute
 from tack_backend_cpu.codegen.gang import Gang
@@ -20,15 +21,7 @@ from tack_backend_cpu.codegen.tiles import trips_per_tile
 from tack_backend_cpu.llvm_text import Value, Variable
 from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
 from tack_backend_cpu.planning.schedule import Schedule
-from tack_backend_cpu.planning.structure import (
-    JUMPS,
-    LANES,
-    is_cheap_to_run_masked,
-    is_repeatable,
-    ops_behind,
-    own_jumps,
-    reduced_cells,
-)
+from tack_backend_cpu.planning.structure import LANES, is_cheap_to_run_masked, is_repeatable, ops_behind, reduced_cells
 
 #: An innermost loop with a constant count up to this does not poll.
 _SHORT_LOOP = 256
@@ -84,7 +77,7 @@ class Walker:
 
     def _branch(self, op: Op, deserted: str | None) -> None:
         gang = self._gang
-        loses_lanes = any(jump in self._uniformity.divergent for region in op.regions for jump in own_jumps(region))
+        loses_lanes = any(jump in self._uniformity.divergent for jump in jumps_among([op]))
         before, was_full = gang.mask, gang.full
         if op in self._uniformity.divergent:
             survivors = list(self._masked_branches(op))

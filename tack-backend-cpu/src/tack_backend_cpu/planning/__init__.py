@@ -27,7 +27,7 @@ from tack_backend_cpu.planning.inner_loops import vectorize_inner_loops
 from tack_backend_cpu.planning.schedule import Choice, in_lanes, in_one_lane
 from tack_backend_cpu.planning.selects import flatten_branches
 from tack_backend_cpu.planning.short_integers import shorten
-from tack_backend_cpu.planning.structure import LANES, free_values, rebuilt
+from tack_backend_cpu.planning.structure import LANES, inputs_of, rebuilt
 from tack_backend_cpu.planning.totals import has_unordered_sum
 
 # Each plan's cost is weighed for what the model does not see, against lanes along the last axis.
@@ -57,7 +57,7 @@ def _plan_parallel(machine: Machine, original: Op) -> tuple[Op, ...]:
     (_, schedule), setup, loop, row_ops = min(_plans(machine, original), key=lambda plan: plan.choice.cost)
     (body,) = loop.regions
     inner = Region(body.ops[row_ops:], body.params)
-    known = set(free_values(body))
+    known = set(inputs_of(body))
     estimates = {
         "cycles": cycles(machine, inner, Lanes.of(inner, schedule.width), known),
         "updates": occurrences(inner, lambda op: op.code == "accumulate", known),

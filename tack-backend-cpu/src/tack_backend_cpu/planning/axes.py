@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tack.analysis.effects import defined_values
 from tack.ir import Op, Region, is_access
-from tack_backend_cpu.planning.structure import defined_values
 
 
 def with_last(loop: Op, last: int) -> Op:

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tack.analysis.effects import jumps_among
 from tack.ir import Builder, Op, Region, Rewriter, is_pure, parameter
-from tack_backend_cpu.planning.structure import own_jumps, size_of, written_arrays
+from tack_backend_cpu.planning.structure import size_of, written_arrays
 
 #: Enough rows that a column of them is a cache line or more.
 BLOCK_ROWS = 16
@@ -28,7 +29,7 @@ def rows_in_step(body: Region) -> int:
     ]
     if not sharing:
         return 0
-    if size_of(body) > _LARGEST_BODY_IN_STEP or any(own_jumps(body)):
+    if size_of(body) > _LARGEST_BODY_IN_STEP or any(jumps_among(body.ops)):
         return 1
     carried = max(len({op.args[0] for op in loop.walk() if op.code == "set"}) for loop in sharing)
     return max(_CARRIED_CELLS // max(carried, 1), 1)
@@ -76,7 +77,7 @@ def _write_in_step(builder: Builder, ops: Sequence[Op], copies: list[Rewriter], 
     for op in ops:
         operands = {tuple(copy.values.get(arg, arg) for arg in op.args) for copy in copies}
         agreed = len(operands) == 1
-        if agreed and op.code == "for" and not any(own_jumps(op.regions[0])):
+        if agreed and op.code == "for" and not any(jumps_among(op.regions[0].ops)):
             with builder.counted(operands.pop()[0]) as index:
                 for copy in copies:
                     copy.values[op.regions[0].params[0]] = index

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from tack.analysis.effects import leaves_iteration
 from tack.ir import Op, Region, boolean
-from tack_backend_cpu.planning.structure import can_run_anywhere, own_jumps, rebuilt, written_arrays
+from tack_backend_cpu.planning.structure import can_run_anywhere, rebuilt, written_arrays
 
 
 def hoist(body: Region) -> Region:
@@ -37,7 +38,7 @@ class _Hoister:
         for op in region.ops:
             if op.regions:
                 self._nest(op, floor)
-                guarded = guarded and not any(own_jumps(Region((op,))))
+                guarded = guarded and not leaves_iteration(op)
             else:
                 self._level_of[op] = self._destination(op, floor, guarded, written)
                 self._levels[self._level_of[op]].append(op)

@@ -8,18 +8,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
+from tack.analysis.effects import defined_values, jumps_among
 from tack.ir import Op, Region, is_access
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.offsets import as_sum
 from tack_backend_cpu.planning.schedule import in_lanes, in_one_lane
-from tack_backend_cpu.planning.structure import (
-    LANES,
-    can_run_anywhere,
-    defined_values,
-    own_jumps,
-    rebuilt,
-    written_arrays,
-)
+from tack_backend_cpu.planning.structure import LANES, can_run_anywhere, rebuilt, written_arrays
 from tack_backend_cpu.planning.totals import has_unordered_sum, with_reductions
 
 #: Lanes must promise this much, since the loop may turn out to be short.
@@ -42,7 +36,7 @@ def _vectorized(machine: Machine, op: Op) -> Op:
     body = with_reductions(op.regions[0]) if op.code == "for" else None
     if body is None or any(inner.code == "threads" for inner in body.walk()):
         return scalar
-    if any(jump.code == "break" for jump in own_jumps(body)):
+    if any(jump.code == "break" for jump in jumps_among(body.ops)):
         return scalar
     cost, schedule = in_lanes(machine, body, op.args[0])
     gains = cost * _LEAST_GAIN <= in_one_lane(machine, scalar.regions[0]).cost

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import TypeAlias
 
+from tack.analysis.effects import JUMPS, defined_values, jumps_among
 from tack.ir import Op, Region, walk
 from tack_backend_cpu.planning.offsets import Sum, as_sum
-from tack_backend_cpu.planning.structure import JUMPS, defined_values, own_jumps, regions_within, written_arrays
+from tack_backend_cpu.planning.structure import regions_within, written_arrays
 
 #: Accesses in order of address.
 Group: TypeAlias = tuple[Op, ...]
@@ -32,7 +33,7 @@ def tiled_loads(body: Region, is_far_strided: Callable[[Op], bool], is_uniform: 
             continue
         (region,) = loop.regions
         loads = [op for op in region.ops if op.code == "load" and is_far_strided(op)]
-        if not loads or any(own_jumps(region)):
+        if not loads or any(jumps_among(region.ops)):
             continue
         (index,), inside = region.params, defined_values(region)
         for load in loads:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tack.analysis import effects
+from tack.analysis.effects import JUMPS, defined_values, free_values
 from tack.ir import Effect, Op, Region, effect, is_access, is_pure
 
 #: The backend's own op: a loop in scalar code whose iterations run in lanes. It may `reduce` into outer cells.
 LANES = "lanes"
-JUMPS = ("break", "continue")
 
 #: Testing the mask and branching around a region costs about as much as this many ops.
 _CHEAP_OPS = 8
@@ -22,16 +21,6 @@ def rebuilt(op: Op, regions: Sequence[Region], **attrs: Any) -> Op:
     return Op(op.code, op.args, {**op.attrs, **attrs}, tuple(regions), None, op.loc)
 
 
-def own_jumps(region: Region) -> Iterator[Op]:
-    """Yield the jumps that leave a region, which are those that no loop inside it catches."""
-    for op in region.ops:
-        if op.code in JUMPS:
-            yield op
-        elif op.code == "if":
-            for branch in op.regions:
-                yield from own_jumps(branch)
-
-
 def regions_within(region: Region) -> Iterator[Region]:
     """Yield a region, and every region inside it."""
     yield region
@@ -39,19 +28,9 @@ def regions_within(region: Region) -> Iterator[Region]:
         yield from op.regions
 
 
-def defined_values(region: Region) -> set[Op]:
-    """Return the ops and indices of a region, at any depth."""
-    defined = set(region.params)
-    for op in region.walk():
-        defined.add(op)
-        for inner in op.regions:
-            defined.update(inner.params)
-    return defined
-
-
-def free_values(region: Region) -> list[Op]:
+def inputs_of(region: Region) -> list[Op]:
     """Return the values that a region takes from outside, in order of first use."""
-    return [value for value in effects.free_values(region.ops) if value not in region.params]
+    return [value for value in free_values(region.ops) if value not in region.params]
 
 
 def reduced_cells(region: Region) -> dict[Op, str]:

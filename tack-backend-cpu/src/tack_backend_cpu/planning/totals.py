@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from tack.analysis.effects import defined_values
 from tack.ir import COMBINERS, Op, Region, identity_of
-from tack_backend_cpu.planning.structure import defined_values, rebuilt, regions_within
+from tack_backend_cpu.planning.structure import rebuilt, regions_within
 
 
 def with_reductions(body: Region) -> Region | None:

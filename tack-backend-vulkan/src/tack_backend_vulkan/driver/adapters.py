@@ -16,7 +16,8 @@ _MULTIPROCESSORS = "VK_NV_shader_sm_builtins"
 #: A driver that lists this, as MoltenVK does, must be opened with it.
 _PORTABILITY_SUBSET = "VK_KHR_portability_subset"
 _REQUIRED_FEATURES = ("bufferDeviceAddress", "timelineSemaphore")
-_PREFERRED_TYPES = (
+#: The types of physical device that are real GPUs, the most preferred first.
+GPU_TYPES = (
     constants.PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
     constants.PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
     constants.PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU,
@@ -144,4 +145,4 @@ def _is_recent(instance: Instance, handle: int) -> bool:
 
 
 def _rank(adapter: Adapter) -> int:
-    return (*_PREFERRED_TYPES, adapter.type).index(adapter.type)
+    return (*GPU_TYPES, adapter.type).index(adapter.type)

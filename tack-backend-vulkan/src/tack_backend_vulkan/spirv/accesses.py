@@ -6,13 +6,15 @@ import math
 from collections.abc import Collection, Sequence
 
 from tack.ir import ArrayType, DType, Op, PackType, f32, i32, i64, u8, u32
+from tack.ir.nodes import space_of
+from tack.ir.types import Space
 from tack_backend_vulkan.spirv.arithmetic import convert
 from tack_backend_vulkan.spirv.declarations import Body
 from tack_backend_vulkan.spirv.spellings import ATOMICS
 
 DEVICE_SCOPE, WORKGROUP_SCOPE, SUBGROUP_SCOPE = 1, 2, 3
 _RELAXED = 0
-_STORAGE = {"global": "PhysicalStorageBuffer", "shared": "Workgroup", "local": "Function"}
+_STORAGE: dict[Space | None, str] = {"global": "PhysicalStorageBuffer", "shared": "Workgroup", "local": "Function"}
 
 
 def stored_type(dtype: DType) -> DType:
@@ -88,14 +90,14 @@ class Memory:
         return image, self._module.declare("%sampled_volume", f"OpTypeSampledImage {image}")
 
     def _hints(self, array: Op, alignment: int) -> tuple[object, ...]:
-        if _space(array) != "global":
+        if space_of(array) != "global":
             return ()
         # A barrier orders only coherent accesses, and an address has no variable that could be marked as such.
         return "Volatile|Aligned" if array in self._shared_with_group else "Aligned", alignment
 
     def _wide(self, op: Op, operands: Sequence[str]) -> str | None:
         pack = op.type or op.args[-1].type
-        assert isinstance(pack, PackType) and _space(op.args[0]) == "global"
+        assert isinstance(pack, PackType) and space_of(op.args[0]) == "global"
         type, hints = (
             self._module.vector(pack.dtype, pack.lanes),
             self._hints(op.args[0], pack.lanes * pack.dtype.itemsize),
@@ -113,7 +115,7 @@ class Memory:
             module.extensions.add("SPV_EXT_shader_atomic_float_add")
         elif dtype.bits == 64:
             module.capabilities.add("Int64Atomics")
-        scope = module.constant(DEVICE_SCOPE if _space(op.args[0]) == "global" else WORKGROUP_SCOPE)
+        scope = module.constant(DEVICE_SCOPE if space_of(op.args[0]) == "global" else WORKGROUP_SCOPE)
         start = module.scalar(dtype), pointer, scope, module.constant(_RELAXED)
         if op.code == "atomic":
             return self._body.value(ATOMICS[f"{op.attrs['operator']}:{dtype}"], *start, *values)
@@ -121,7 +123,7 @@ class Memory:
         return self._body.value("OpAtomicCompareExchange", *start, module.constant(_RELAXED), desired, expected)
 
     def _pointer(self, op: Op, array: str, offset: str, type: str) -> str:
-        space, element, offset_type = _space(op.args[0]), op.args[0].dtype, op.args[1].dtype
+        space, element, offset_type = space_of(op.args[0]), op.args[0].dtype, op.args[1].dtype
         if space != "global":
             index = convert(self._body, offset, offset_type, i32)
             return self._body.value("OpAccessChain", self._module.pointer(_STORAGE[space], type), array, index)
@@ -149,8 +151,3 @@ class Memory:
 
     def _halves(self, composite: str) -> list[str]:
         return [self._body.value("OpCompositeExtract", self._module.scalar(u32), composite, n) for n in range(2)]
-
-
-def _space(array: Op) -> str:
-    assert isinstance(array.type, ArrayType)
-    return array.type.space

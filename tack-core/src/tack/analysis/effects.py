@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from tack.ir import Effect, Op, effect, is_access, walk
+from tack.ir import Effect, Op, Region, effect, is_access, walk
 
 #: Stands for all memory, which a barrier or a launch may change.
 ALL_MEMORY = Op("all memory")
+JUMPS = ("break", "continue")
 _NOTHING: frozenset[Op] = frozenset()
 
 
@@ -20,11 +21,25 @@ class Changes:
     def __getitem__(self, op: Op) -> frozenset[Op]:
         if op.regions:
             if op not in self._nested:
-                self._nested[op] = _NOTHING.union(*(self[inner] for region in op.regions for inner in region.ops))
+                self._nested[op] = self.among(inner for region in op.regions for inner in region.ops)
             return self._nested[op]
         if op.code in ("set", "reduce") or (is_access(op) and effect(op) is Effect.WRITES):
             return frozenset(op.args[:1])
         return frozenset([ALL_MEMORY]) if op.code in ("barrier", "group_reduce", "launch", "launch_grid") else _NOTHING
+
+    def among(self, ops: Iterable[Op]) -> frozenset[Op]:
+        """Return what any of some ops may change."""
+        return _NOTHING.union(*map(self.__getitem__, ops))
+
+
+def defined_values(region: Region) -> set[Op]:
+    """Return the ops and indices of a region, at any depth."""
+    defined = set(region.params)
+    for op in region.walk():
+        defined.add(op)
+        for inner in op.regions:
+            defined.update(inner.params)
+    return defined
 
 
 def free_values(ops: Iterable[Op]) -> list[Op]:
@@ -40,7 +55,7 @@ def jumps_among(ops: Iterable[Op]) -> Iterator[Op]:
         if op.code == "if":
             for region in op.regions:
                 yield from jumps_among(region.ops)
-        elif effect(op) is Effect.JUMPS:
+        elif op.code in JUMPS:  # Not by the op table, since a backend may add ops of its own.
             yield op
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tack.ir import ArrayType, Function, Module, Op, access_indices, is_access, is_pure
+from tack.ir import Function, Module, Op, access_indices, is_access, is_pure
+from tack.ir.nodes import space_of
+from tack.ir.types import Space
 
 _BY_CODE = {
     "reduce": "reductions",
@@ -14,7 +16,7 @@ _BY_CODE = {
     "threads": "workgroups",
     "barrier": "workgroups",
 }
-_BY_SPACE = {"local": "local_arrays", "shared": "workgroups"}
+_BY_SPACE: dict[Space | None, str] = {"local": "local_arrays", "shared": "workgroups"}
 #: How a value depends on the indices of the parallel loop. The degree of a product is the sum of its factors'.
 _CONSTANT, _LINEAR, _OTHER = 0, 1, 2
 
@@ -38,8 +40,8 @@ def _uses(stage: Function, reports: bool) -> Iterator[tuple[str, Op]]:
         if op.code in _BY_CODE:
             yield _BY_CODE[op.code], op
         elif op.code == "allocate":
-            yield _BY_SPACE[_space(op)], op
-        elif is_access(op) and _space(op.args[0]) == "global":
+            yield _BY_SPACE[space_of(op)], op
+        elif is_access(op) and space_of(op.args[0]) == "global":
             if reports and op.args[0].attrs.get("name") == "journal":
                 yield "reports", op
             if any(degrees.get(index, _OTHER) == _OTHER for index in access_indices(op)):
@@ -61,8 +63,3 @@ def _keeps_integer(op: Op) -> bool:
     if op.code != "cast" or not (op.dtype.is_integer and op.args[0].dtype.is_integer):
         return False
     return op.dtype.bits >= op.args[0].dtype.bits or bool(op.attrs.get("exact"))
-
-
-def _space(array: Op) -> str:
-    assert isinstance(array.type, ArrayType)
-    return array.type.space

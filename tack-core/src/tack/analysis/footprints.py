@@ -15,7 +15,9 @@ from tack.analysis.effects import Changes
 from tack.analysis.polynomials import ONE, ZERO, Polynomial
 from tack.analysis.symbols import PARALLEL_LEVEL, Origin, Symbols
 from tack.ir import ArrayType, Effect, Function, Op, Region, access_indices, boolean, effect, is_access
+from tack.ir.nodes import space_of
 from tack.ir.signature import Signature
+from tack.ir.types import Space
 
 # Conditions add no facts past this number, or a long run of tests would take quadratic time.
 _MOST_FACTS = 32
@@ -105,10 +107,9 @@ class Access:
         return self.op.args[0]
 
     @property
-    def space(self) -> str:
+    def space(self) -> Space | None:
         """Whether the array is "global", "shared" or "local"."""
-        assert isinstance(self.array.type, ArrayType)
-        return self.array.type.space
+        return space_of(self.array)
 
     @property
     def writes(self) -> bool:

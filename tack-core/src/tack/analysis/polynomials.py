@@ -9,7 +9,7 @@ from typing import TypeAlias
 #: The symbols of a product in ascending order, each as often as its power.
 Monomial: TypeAlias = tuple[int, ...]
 #: The least and the greatest value of something.
-Interval: TypeAlias = tuple[int, int]
+Limits: TypeAlias = tuple[int, int]
 
 
 class Polynomial:
@@ -137,7 +137,7 @@ class Polynomial:
                 rest -= Polynomial(quotient[-1:]) * divisor
         return Polynomial(quotient), Polynomial(remainder)
 
-    def interval(self, limits: Callable[[int], Interval]) -> Interval:
+    def interval(self, limits: Callable[[int], Limits]) -> Limits:
         """Return numbers between which the value lies, given those for each symbol."""
         low = high = 0
         for monomial, factor in self.terms.items():

@@ -14,7 +14,7 @@ import enum
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from tack.analysis.polynomials import Interval, Polynomial
+from tack.analysis.polynomials import Limits, Polynomial
 from tack.ir import OPS, DType, Op, i64
 from tack.ir.signature import SMALL, ArrayArgument, Signature
 
@@ -45,7 +45,7 @@ class Symbol(NamedTuple):
     """An integer within `limits`: the value of `op`, or of the op `code` on exact `operands`, or both."""
 
     op: Op | None
-    limits: Interval
+    limits: Limits
     code: str | None = None
     operands: tuple[Polynomial, ...] = ()
 
@@ -128,7 +128,7 @@ class Symbols:
         polynomial = self._values[op].polynomial
         return polynomial if polynomial is not None and self.fits(polynomial, op.dtype) else None
 
-    def limits(self, symbol: int) -> Interval:
+    def limits(self, symbol: int) -> Limits:
         """Return the least and the greatest value of a symbol."""
         return self._symbols[symbol & ~1].limits
 
@@ -174,7 +174,7 @@ class Symbols:
             self._applied[code, operands] = Polynomial.of(low) if low == high else self._add(level, symbol)
         return self._applied[code, operands]
 
-    def fresh(self, level: int, limits: Interval) -> Polynomial:
+    def fresh(self, level: int, limits: Limits) -> Polynomial:
         """Return a new symbol that stands for no op."""
         return self._add(level, Symbol(None, limits))
 
@@ -192,7 +192,7 @@ class Symbols:
             self._extents[array, axis] = self.polynomial(op)
         return self._extents[array, axis]
 
-    def declare(self, op: Op, level: int, origin: Origin, limits: Interval | None = None) -> None:
+    def declare(self, op: Op, level: int, origin: Origin, limits: Limits | None = None) -> None:
         """Record a value that is not computed from others. An integer becomes a symbol."""
         polynomial = None
         if isinstance(op.type, DType) and op.type.is_integer:
@@ -278,7 +278,7 @@ def _shifts_by_constant(op: Op) -> bool:
     return op.args[1].code == "const" and 0 <= op.args[1].constant < op.dtype.bits
 
 
-def _limits(code: str, operands: Sequence[Interval]) -> Interval | None:
+def _limits(code: str, operands: Sequence[Limits]) -> Limits | None:
     """Return the limits of an op's result, given those of its last two operands."""
     (low, high), (least, most) = operands
     match code:

@@ -11,10 +11,11 @@ import numpy as np
 
 from tack.frontend import composites, intrinsics, marks, views
 from tack.frontend.arithmetic import binary, combine
-from tack.frontend.arrays import ONE, ZERO, Flat, View
+from tack.frontend.arrays import Flat, View
 from tack.frontend.calls import call, implements, method, method_of
 from tack.frontend.constants import Constant, dtype_argument
 from tack.frontend.context import Context
+from tack.frontend.counting import ONE, ZERO
 from tack.frontend.expressions import operate, truth_of
 from tack.frontend.host_tensors import TensorType
 from tack.frontend.iteration import Iteration
@@ -23,7 +24,7 @@ from tack.frontend.names import unpacked
 from tack.frontend.printing import text_of
 from tack.frontend.promotion import common_kind, convert, is_number, truth
 from tack.frontend.scalar_functions import call_intrinsic, extreme, for_each_component, round_to_int, scalar_op
-from tack.frontend.tensors import Tensor, per_component
+from tack.frontend.tensors import Tensor, components_of, per_component
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import NONE, Literal, Scalar, Value, known
 
@@ -52,7 +53,7 @@ def _dtype_of(cx: Context, value: Value, /) -> Value:
         return Constant(
             TensorType(value.array.dtype, value.element_shape) if value.element_shape else value.array.dtype
         )
-    return Constant(common_kind(cx, *(value.components if isinstance(value, Tensor) else [value])).dtype)
+    return Constant(common_kind(cx, *components_of(value)).dtype)
 
 
 @method(Scalar, "astype")
@@ -149,7 +150,7 @@ def _is_literal(value: Value) -> bool:
 
 
 def _all_floats(cx: Context, value: Value) -> bool:
-    return common_kind(cx, *(value.components if isinstance(value, Tensor) else [value])).dtype.is_float
+    return common_kind(cx, *components_of(value)).dtype.is_float
 
 
 @implements(np.sum)

@@ -11,9 +11,10 @@ import numpy as np
 
 from tack.frontend import intrinsics
 from tack.frontend.arithmetic import apply, binary, combine
-from tack.frontend.arrays import ONE, ZERO, View, range_count, require_step, unravel
+from tack.frontend.arrays import View
 from tack.frontend.calls import implements
 from tack.frontend.context import Context
+from tack.frontend.counting import ONE, ZERO, range_count, require_step, unravel
 from tack.frontend.promotion import as_python_int
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import Literal, Scalar, Value, known

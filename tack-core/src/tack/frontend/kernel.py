@@ -28,7 +28,6 @@ from tack.ir.ops.memory import IMAGE
 from tack.ir.signature import (
     SMALL,
     Argument,
-    ArrayArgument,
     ConstantArgument,
     ImageArgument,
     Leaf,
@@ -82,8 +81,7 @@ def _refuse_deep_nesting(function: Function) -> None:
 def _lower_kernel(
     definition: Definition, signature: Signature, arguments: Sequence[Any], explicit: bool
 ) -> LoweredKernel:
-    has_f64 = any(isinstance(leaf, ArrayArgument) and leaf.dtype is f64 for leaf in signature.leaves)
-    cx = Context(f64 if has_f64 else f32, signature.debug, capture)
+    cx = Context(signature.kernel_float, signature.debug, capture)
     source = source_of(definition)
     cx.captures[_KERNEL], cx.workgroup = definition, definition.workgroup
     cx.builder.location = source.locate(source.tree, None)

@@ -9,9 +9,9 @@ from tack.frontend import intrinsics, syntax
 from tack.frontend.context import Context, Loop, lowers
 from tack.frontend.iteration import MOST_WRITTEN_OUT, Iteration, iteration_of
 from tack.frontend.merging import join_all, unless_unusable
-from tack.frontend.names import assign
+from tack.frontend.names import assign, outer_object
 from tack.frontend.promotion import convert
-from tack.frontend.reductions import CARRIED, Accumulator, accumulators, outer_object
+from tack.frontend.reductions import CARRIED, Accumulator, accumulators
 from tack.frontend.serial_loops import changed_names, index_names, lower_for
 from tack.frontend.values import Scalar, Unusable, Value
 from tack.ir import Block, i64, parameter

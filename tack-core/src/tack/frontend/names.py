@@ -14,7 +14,7 @@ from tack.frontend.intrinsics import MATH_NAMES, intrinsic
 from tack.frontend.promotion import named, truth, typed
 from tack.frontend.tuples import Tuple
 from tack.frontend.values import Guarded, Literal, Unusable, Value, known
-from tack.ir import i64, u64
+from tack.ir import CompileError, i64, u64
 
 
 @lowers(ast.Name)
@@ -131,3 +131,22 @@ def unpacked(cx: Context, value: Value, expected: int | None = None) -> Sequence
         )
     require_length(cx, value, count)
     return [value.item(cx, Literal(position)).loaded(cx) for position in range(count)]
+
+
+def outer_object(cx: Context, node: ast.expr) -> object:
+    """Return the Python object that a name, or a dotted name from outside the function, stands for, or None."""
+    root = node
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    if not isinstance(root, ast.Name):
+        return None
+    if root.id in cx.frame.source.local_names:
+        local = cx.frame.names.get(root.id)
+        return local.value if root is node and isinstance(local, Constant) else None
+    location = cx.builder.location
+    try:
+        value = cx.evaluate(node)
+    except CompileError:  # It is reported if lowering gets there.
+        cx.builder.location = location
+        return None
+    return value.value if isinstance(value, Constant) else None

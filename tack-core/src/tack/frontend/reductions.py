@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tack.frontend import syntax
-from tack.frontend.constants import Constant
 from tack.frontend.context import Context
-from tack.frontend.names import checked
+from tack.frontend.names import checked, outer_object
 from tack.frontend.promotion import arithmetic_kind, common_kind, convert, is_number
 from tack.frontend.tensors import Tensor, per_component
 from tack.frontend.values import Guarded, Scalar, Unusable, Value
@@ -221,22 +220,3 @@ def _split(cx: Context, node: ast.expr) -> tuple[str | None, list[Term]]:
         called = outer_object(cx, node.func)
         return next((name for function, name in _FUNCTIONS if function is called), None), list(map(Term, node.args))
     return None, []
-
-
-def outer_object(cx: Context, node: ast.expr) -> object:
-    """Return the Python object that a name, or a dotted name from outside the function, stands for, or None."""
-    root = node
-    while isinstance(root, ast.Attribute):
-        root = root.value
-    if not isinstance(root, ast.Name):
-        return None
-    if root.id in cx.frame.source.local_names:
-        local = cx.frame.names.get(root.id)
-        return local.value if root is node and isinstance(local, Constant) else None
-    location = cx.builder.location
-    try:
-        value = cx.evaluate(node)
-    except CompileError:  # It is reported if lowering gets there.
-        cx.builder.location = location
-        return None
-    return value.value if isinstance(value, Constant) else None

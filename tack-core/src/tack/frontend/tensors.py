@@ -114,6 +114,11 @@ def shape_of(value: Value) -> tuple[int, ...]:
     return value.shape if isinstance(value, Tensor) else ()
 
 
+def components_of(value: Value) -> list[Value]:
+    """Return the numbers of a vector or matrix, row by row, and anything else by itself."""
+    return value.components if isinstance(value, Tensor) else [value]
+
+
 def describe_shape(shape: tuple[int, ...]) -> str:
     """Name the values that have a shape."""
     if len(shape) == 2:

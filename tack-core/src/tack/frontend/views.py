@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from tack.frontend.arithmetic import binary
-from tack.frontend.arrays import ZERO, View
+from tack.frontend.arrays import View
 from tack.frontend.branches import branch
 from tack.frontend.calls import call, implements, method
 from tack.frontend.context import Context
+from tack.frontend.counting import ZERO
 from tack.frontend.definition import func
 from tack.frontend.intrinsics import dtype_of, ensure, every_index, require, serial
 from tack.frontend.names import require_length

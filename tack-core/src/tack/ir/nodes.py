@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from tack.ir.errors import Location
-from tack.ir.types import DType, Type
+from tack.ir.types import ArrayType, DType, Space, Type
 
 NO_ATTRIBUTES: Mapping[str, Any] = MappingProxyType({})
 
@@ -144,3 +144,8 @@ def walk(op: Op) -> Iterator[Op]:
     yield op
     for region in op.regions:
         yield from region.walk()
+
+
+def space_of(value: Op) -> Space | None:
+    """Return the memory in which an array lies, and None for any other value."""
+    return value.type.space if isinstance(value.type, ArrayType) else None

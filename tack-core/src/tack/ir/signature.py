@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from tack.ir.types import DType
+from tack.ir.types import DType, f32, f64
 
 #: Numbers up to this magnitude are *small*: the sum of two, or one plus a stencil's offset, still fits 32 bits.
 SMALL = 2**30 - 1
@@ -96,6 +96,11 @@ class Signature:
         """The scalars and arrays among the arguments."""
         return tuple(_leaves(self.arguments))
 
+    @property
+    def kernel_float(self) -> DType:
+        """The type of Python's floats in the kernel: f64 if any array is, even an unused one, and otherwise f32."""
+        return f64 if any(isinstance(leaf, ArrayArgument) and leaf.dtype is f64 for leaf in self.leaves) else f32
+
 
 def _leaves(arguments: Iterable[Argument]) -> Iterator[Leaf]:
     for argument in arguments:
@@ -109,8 +114,8 @@ class Source(NamedTuple):
     """Where a parameter of `main` comes from.
 
     `value` is a scalar leaf, converted to the parameter's type. `data` points to the element of an array leaf whose
-    indices are all 0, or is the device's handle of an image. An
-    `extent` or a `stride` is an i64, in elements. The `journal` belongs to no leaf.
+    indices are all 0, or is the device's handle of an image. An `extent` or a `stride` is an i64, in elements. The
+    `journal` belongs to no leaf.
 
     Where a target reaches small elements through words, `words` points to the aligned word in which that element
     lies, and the i32 `skew` is its byte there.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 
 from tack.analysis.extremes import is_settled_at_launch
 from tack.analysis.footprints import Access, Footprints, Scope, footprints
 from tack.analysis.inequalities import Facts
-from tack.ir import ArrayType, Builder, Function, Op, Rewriter, access_indices, i64, is_access
+from tack.ir import Function, Op, Rewriter, access_indices, is_access
 from tack.ir.journal import escaped
 from tack.ir.signature import Signature
+from tack.passes.idioms import are_inside, extents_of, joined
 
 
 def check_every_access(function: Function, signature: Signature) -> Function:
@@ -35,31 +35,6 @@ def index_error_text(access: Op, axis: int, index: str = "index {}") -> str:
     if access.attrs.get("flat"):
         return located(access, f"{index} is out of bounds for '{name}.flat', whose size is {{}}")
     return located(access, f"{index} is out of bounds for axis {axis} of '{name}', whose extent is {{}}")
-
-
-def extents_of(builder: Builder, array: Op, flat: bool) -> list[Op]:
-    """Compute the length of each axis of an array, or if it is taken as flat, its size."""
-    assert isinstance(array.type, ArrayType)
-    if array.code == "allocate":
-        extents = [builder.const(length, i64) for length in array.attrs["shape"]]
-    else:
-        extents = [builder.emit("extent", array, axis=axis) for axis in range(array.type.rank)]
-    return [joined(builder, "mul", extents or [builder.const(1, i64)])] if flat else extents
-
-
-def are_inside(builder: Builder, indices: Sequence[Op], extents: Sequence[Op]) -> list[Op]:
-    """Compute, for each index, whether it is within its extent."""
-    # A u64 that is too large for this cast turns negative, and is out of bounds either way.
-    wide = [builder.cast(index, i64) for index in indices]
-    return [
-        builder.emit("and", builder.emit("le", builder.const(0, i64), index), builder.emit("lt", index, extent))
-        for index, extent in zip(wide, extents, strict=True)
-    ]
-
-
-def joined(builder: Builder, code: str, values: Sequence[Op]) -> Op:
-    """Combine one or more values by an op."""
-    return reduce(lambda left, right: builder.emit(code, left, right), values)
 
 
 class _Checker(Rewriter):

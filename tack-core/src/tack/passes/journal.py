@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from tack.analysis.phases import BARRIERS, has_barrier
 from tack.analysis.uniformity import VARYING, analyze_uniformity
-from tack.ir import ArrayType, Block, CompileError, Function, Op, Rewriter, i64, integer_type, parameter, u32, walk
+from tack.ir import ArrayType, Block, CompileError, Function, Op, Rewriter, i64, parameter, u32, walk
 from tack.ir import journal as layout
 from tack.ir.journal import Message
+from tack.passes.idioms import as_bits
 
 
 def lower_reports(function: Function) -> tuple[Function, tuple[Message, ...]]:
@@ -141,11 +142,10 @@ class _Writer(Rewriter):
     def _words(self, values: Sequence[Op]) -> Iterator[Op]:
         builder = self.builder
         for value in values:
-            if value.dtype.is_float:
-                value = builder.emit("bitcast", value, type=integer_type(value.dtype.bits, signed=True))
-            yield builder.cast(value, u32)
+            bits = as_bits(builder, value, signed=True)
+            yield builder.cast(bits, u32)
             if value.dtype.bits == 64:
-                yield builder.cast(builder.binary("shr_unchecked", value, 32), u32)
+                yield builder.cast(builder.binary("shr_unchecked", bits, 32), u32)
 
     def _store(self, start: Op, words: Sequence[Op]) -> None:
         for place, word in enumerate(words):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tack.ir import Function
 from tack.passes.dead_code import remove_dead_code
 from tack.passes.narrowing import narrow
-from tack.passes.scratch import scalarize_scratch
+from tack.passes.scalarize import scalarize_scratch
 from tack.passes.simplify import simplify
 from tack.passes.unroll import unroll
 

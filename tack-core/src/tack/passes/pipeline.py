@@ -13,6 +13,7 @@ from tack.passes.addressing import compute_addresses, keep_used_parameters
 from tack.passes.bounds import check_every_access
 from tack.passes.dead_code import remove_dead_code
 from tack.passes.dependences import refuse_dependences
+from tack.passes.element_cells import keep_elements_in_cells
 from tack.passes.hoisting import hoist
 from tack.passes.journal import lower_reports
 from tack.passes.launch_checks import launch_checks
@@ -20,7 +21,6 @@ from tack.passes.legalize import legalize_module, require_fit
 from tack.passes.narrowing import narrow
 from tack.passes.nests import merge_nested_loops
 from tack.passes.optimize import optimize, tidy
-from tack.passes.promotion import promote_elements
 from tack.passes.scratch import place_scratch
 from tack.passes.simplify import simplify
 from tack.passes.stages import split_stages
@@ -57,7 +57,7 @@ def compile_program(
     function = run(merge_nested_loops, function)
     if confine:
         function, check, overwrites = (run(confine, each) for each in (function, check, overwrites))
-    function = run(promote_elements, function)
+    function = run(keep_elements_in_cells, function)
     function, messages = lower_reports(function)
     function = run(lower_workgroups, run(place_scratch, function), target)
     function, check, overwrites = (

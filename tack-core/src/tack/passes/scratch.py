@@ -1,14 +1,13 @@
-"""Scratch arrays: giving each parallel loop its own, and keeping small local ones in cells."""
+"""Giving each parallel loop its own scratch arrays, and refusing the uses of them that have no meaning."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
 
-from tack.ir import ArrayType, Block, CompileError, Function, Op, Region, Rewriter, is_access
+from tack.ir import Block, CompileError, Function, Op, Region, Rewriter, is_access
+from tack.ir.nodes import space_of
 
-#: A longer local array would only crowd the registers.
-_MOST_CELLS = 128
 #: For all of an iteration's local arrays. They lie on a thread's stack.
 _MOST_LOCAL_BYTES = 1 << 19
 
@@ -30,8 +29,8 @@ def _scratch_of(region: Region) -> list[Op]:
 def _refuse_uses_outside(region: Region, in_loops: set[Op]) -> None:
     for op in region.ops:
         array = op.args[0] if is_access(op) else None
-        if array and isinstance(array.type, ArrayType) and (array in in_loops or array.type.space == "shared"):
-            owner = "workgroup" if array.type.space == "shared" else "iteration"
+        if array and (array in in_loops or space_of(array) == "shared"):
+            owner = "workgroup" if space_of(array) == "shared" else "iteration"
             raise CompileError(
                 f"each {owner} of the parallel loop has its own '{array.attrs['name']}', and there is none out here",
                 op.loc,
@@ -43,7 +42,7 @@ def _refuse_uses_outside(region: Region, in_loops: set[Op]) -> None:
 
 def _refuse_too_much(arrays: Iterable[Op]) -> None:
     size = 0
-    for array in filter(_is_local, arrays):
+    for array in (array for array in arrays if space_of(array) == "local"):
         size += math.prod(array.attrs["shape"]) * array.dtype.itemsize
         if size > _MOST_LOCAL_BYTES:
             raise CompileError(
@@ -86,41 +85,3 @@ class _Placer(Rewriter):
         self.builder.location = op.loc
         self.builder.nest("parallel", args, [body], op.attrs)
         return None
-
-
-def scalarize_scratch(function: Function) -> Function:
-    """Turn each small local array whose offsets are all constants into a cell for each element."""
-    grouped = {inner for op in function.walk() if "workgroup" in op.attrs for inner in op.regions[0].ops}
-    chosen = {op for op in function.walk() if _is_small_local(op) and op not in grouped}
-    for op in function.walk() if chosen else ():
-        if op.args and op.args[0] in chosen:
-            (length,) = op.args[0].attrs["shape"]
-            if op.code not in ("load", "store") or op.args[1].constant not in range(length):
-                chosen.remove(op.args[0])
-    return _Scalarizer(chosen).run(function) if chosen else function
-
-
-def _is_local(op: Op) -> bool:
-    return op.code == "allocate" and isinstance(op.type, ArrayType) and op.type.space == "local"
-
-
-def _is_small_local(op: Op) -> bool:
-    return _is_local(op) and op.attrs["shape"][0] <= _MOST_CELLS
-
-
-class _Scalarizer(Rewriter):
-    def __init__(self, chosen: set[Op]) -> None:
-        super().__init__()
-        self._chosen = chosen
-        self._cells: dict[Op, list[Op]] = {}
-
-    def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
-        emit = self.builder.emit
-        if op in self._chosen:
-            zero = self.builder.const(0, op.dtype)
-            self._cells[op] = [emit("var", zero, name=op.attrs["name"]) for _ in range(op.attrs["shape"][0])]
-            return None
-        if not op.args or op.args[0] not in self._chosen:
-            return self.copy(op, args)
-        cell = self._cells[op.args[0]][op.args[1].constant]
-        return emit("get", cell) if op.code == "load" else emit("set", cell, args[2])

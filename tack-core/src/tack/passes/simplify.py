@@ -27,7 +27,7 @@ class _Simplifier(Rewriter):
         super().__init__()
         self._before_checks = before_checks
         self._changes = Changes()
-        changed = frozenset().union(*map(self._changes.__getitem__, function.body.ops))
+        changed = self._changes.among(function.body.ops)
         #: The arrays that no thread writes, whose elements stay known across a barrier.
         self._inputs = {param for param in function.params if param not in changed}
         self._top = self.builder.placeholder()

@@ -103,7 +103,7 @@ class _Splitter:
 
     def _finish(self, number: int, stage: _Stage) -> Function:
         name, body = f"{self._function.name}_{number}", stage.code.builder.block.freeze()
-        written = frozenset().union(*map(self._changes.__getitem__, body.ops))
+        written = self._changes.among(body.ops)
         final = Rewriter()
         for param in stage.parameters.values():
             attrs = {**param.attrs, "written": param in written} if isinstance(param.type, ArrayType) else param.attrs

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tack.analysis.effects import leaves_iteration
-from tack.ir import ArrayType, Function, Op, Rewriter, is_access, is_pure
+from tack.ir import Function, Op, Rewriter, is_access, is_pure
+from tack.ir.nodes import space_of
 
 _MOST_ITERATIONS = 64
 #: The most ops that a loop may become: any loop, and one whose copies then lose their tables, selects or scratch.
@@ -48,10 +49,9 @@ def _index_chooses(loop: Op) -> bool:
     for op in loop.regions[0].walk():
         if derived.isdisjoint(op.args):
             continue
-        array = op.args[0].type if is_access(op) else None
         if op.code == "table" or (op.code == "select" and op.args[0] in derived):
             return True
-        if isinstance(array, ArrayType) and array.space == "local":
+        if is_access(op) and space_of(op.args[0]) == "local":
             return True
         if is_pure(op) and all(arg in derived or arg.code in ("const", "param") for arg in op.args):
             derived.add(op)

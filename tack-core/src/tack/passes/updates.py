@@ -9,9 +9,9 @@ from tack.analysis.footprints import Access, Footprints, Loop, footprints
 from tack.analysis.overlap import Overlap
 from tack.analysis.phases import phases
 from tack.analysis.updates import Step, Update, absorbed_values, find_updates
-from tack.ir import COMBINERS, DType, Function, Op, Rewriter, integer_type, walk
+from tack.ir import COMBINERS, DType, Function, Op, Rewriter, walk
 from tack.ir.signature import ArrayArgument, Signature
-from tack.passes.bounds import extents_of
+from tack.passes.idioms import extents_of, same_bits
 
 
 def protect_updates(function: Function, signature: Signature) -> Function:
@@ -177,14 +177,9 @@ class _Protector(Rewriter):
                 operands = [(again if at in places else self.values)[arg] for at, arg in enumerate(op.args)]
                 again[op] = builder.emit(op.code, *operands, type=op.type)
             seen = builder.emit("atomic_cas", *place, old, again[store.args[-1]], **store.attrs)
-            with builder.when(builder.emit("eq", self._bits(seen), self._bits(old))):
+            with builder.when(same_bits(builder, seen, old, signed=True)):
                 builder.emit("break")
             builder.emit("set", guess, seen)
-
-    def _bits(self, value: Op) -> Op:
-        if not value.dtype.is_float:
-            return value
-        return self.builder.emit("bitcast", value, type=integer_type(value.dtype.bits, signed=True))
 
 
 def _rivals(loop: Loop, accesses: list[Access]) -> list[list[Access]]:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tack.ir import ArrayType, Block, Function, Op, Rewriter, access_indices, i64, is_access
-from tack.passes.bounds import extents_of, joined
+from tack.passes.idioms import extents_of, joined
 
 
 class Number(NamedTuple):

@@ -13,7 +13,6 @@ from collections.abc import Iterator, Mapping
 
 from tack.frontend.captures import Captures
 from tack.frontend.definition import Definition
-from tack.ir import f64
 from tack.ir.signature import Argument, ArrayArgument, ConstantArgument, Leaf, ObjectArgument, Signature, TupleArgument
 from tack.runtime.build import Compiled
 from tack.runtime.fingerprints import is_same
@@ -21,7 +20,7 @@ from tack.runtime.fingerprints import is_same
 
 def adapted(compiled: Compiled, old: Signature, new: Signature) -> Compiled | None:
     """Return what was compiled for one signature as if for another, or None if the kernel could tell them apart."""
-    if old.debug != new.debug or _has_f64(old) != _has_f64(new):
+    if old.debug != new.debug or old.kernel_float is not new.kernel_float:
         return None
     matcher = _Matcher(_mentioned_names(compiled.captures))
     agree = matcher.match(TupleArgument(old.arguments), 0, TupleArgument(new.arguments), 0)
@@ -35,11 +34,6 @@ def renumbered(leaf: Leaf, numbers: Mapping[int, int]) -> Leaf:
     if isinstance(leaf, ArrayArgument) and leaf.same_as is not None:
         return dataclasses.replace(leaf, same_as=numbers.get(leaf.same_as, -1))
     return leaf
-
-
-def _has_f64(signature: Signature) -> bool:
-    """Tell whether the kernel's float is f64, which even an unused array decides."""
-    return any(isinstance(leaf, ArrayArgument) and leaf.dtype is f64 for leaf in signature.leaves)
 
 
 def _mentioned_names(captures: Captures) -> set[str]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from tack.ir import DType, Function, Location, Module, Op, walk
+from tack.ir.ops.memory import ATOMIC_OPS
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _DIVISIONS = ("quot", "rem", "floordiv", "mod")
@@ -30,7 +31,7 @@ def _core_remarks(lowered: Function, module: Module) -> Iterator[tuple[Location 
     # A grid's stages have no `reduce` ops left, so those are read from the frontend's function.
     yield from ((op.loc, "reduced") for op in lowered.walk() if op.code == "reduce")
     for op in (op for stage in module.stages for op in _repeated(stage)):
-        if op.code in ("atomic", "atomic_cas", "accumulate"):
+        if op.code in ATOMIC_OPS:
             yield op.loc, "atomic"
         elif _is_slow(op):
             yield op.loc, _SLOW

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tack.analysis.effects import jumps_among
+from tack.analysis.effects import free_values, jumps_among
 from tack.emit.python.scalars import expression, literal
 from tack.ir import CellType, DType, Op, Region
-from tack.ir.nodes import walk
 
 # Python compiles at most 20 nested loops and 100 indents in a function. Deeper code moves to a function of its own.
 _MOST_LOOPS = 18
@@ -175,19 +174,12 @@ class Writer:
 
     def _move_out(self, op: Op) -> None:
         """Write an op as a function, which returns the jump that left it, if any, and the outer cells that it uses."""
-        inside = list(walk(op))
-        defined = {*inside, *(param for inner in inside for region in inner.regions for param in region.params)}
-        used = dict.fromkeys(arg for inner in inside for arg in inner.args if arg.code != "const")
-        outer = [value for value in used if value not in defined]
+        outer = [value for value in free_values([op]) if value.code != "const"]
         cells = self.names(value for value in outer if isinstance(value.type, CellType))
         function, arguments = f"part_{self.name(op)}", [*self.context(), *map(self.name, outer)]
         with self.function(function, arguments, cells):
             self.op(op)
             self.line(f"return None, {cells}")
         self.line(f"jump, {cells} = {self.call_moved(op, function, arguments)}")
-        for code in sorted(_jumps_out_of(op)):
+        for code in sorted({jump.code for jump in jumps_among([op])}):
             self.line(f"if jump == {code!r}: {self._jump(code)}")
-
-
-def _jumps_out_of(op: Op) -> set[str]:
-    return {jump.code for jump in jumps_among([op])}

@@ -60,6 +60,8 @@ def _sample(operands: Sequence[Any], attrs: Attributes, asked: Type | None) -> T
     return f32
 
 
+#: The accesses that change an element in one step.
+ATOMIC_OPS = frozenset({"atomic", "atomic_cas", "accumulate"})
 #: The type of a texture that hardware samples.
 IMAGE = ArrayType(f32, 1, "image")
 

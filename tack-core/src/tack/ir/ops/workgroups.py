@@ -17,10 +17,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tack.ir.nodes import Op
+from tack.ir.nodes import Op, space_of
 from tack.ir.ops.control import expect_combiner, takes
 from tack.ir.table import Attributes, Effect, declare, expect
-from tack.ir.types import ArrayType, DType, Type, i32, i64
+from tack.ir.types import DType, Type, i32, i64
 
 DEFAULT_WORKGROUP = 256
 MOST_WORKGROUP = 1024
@@ -28,8 +28,7 @@ MOST_WORKGROUP = 1024
 
 def needs_workgroup(op: Op) -> bool:
     """Tell whether an op from the frontend makes its loop work in groups."""
-    array = op.args[0].type if op.args else None
-    is_shared = isinstance(array, ArrayType) and array.space == "shared"
+    is_shared = bool(op.args) and space_of(op.args[0]) == "shared"
     return is_shared or op.code in ("group_place", "group_size", "group_reduce", "barrier")
 
 

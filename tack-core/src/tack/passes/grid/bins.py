@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from tack.ir import ArrayType, Builder, Op, i32, identity_of, integer_type
+from tack.ir import ArrayType, Builder, Op, i32, identity_of
 from tack.passes.grid.geometry import shared_among_group
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.reductions import carrier
+from tack.passes.idioms import as_bits
 
 #: The most copies of each bin. Neighbouring threads use different copies, so that they do not wait for each other.
 MOST_COPIES = 32
@@ -13,12 +14,9 @@ MOST_COPIES = 32
 
 def merge_into(builder: Builder, array: Op, offset: Op, operator: str, value: Op) -> None:
     """Combine a private total into an element, unless it is still the identity. Then the element is not touched."""
-    given, identity = value, builder.const(identity_of(operator, value.dtype), value.dtype)
-    if value.dtype.is_float:
-        # Identities are -0.0 and NaN, which only their bits tell from other numbers.
-        bits = integer_type(value.dtype.bits, signed=False)
-        given, identity = builder.emit("bitcast", given, type=bits), builder.emit("bitcast", identity, type=bits)
-    with builder.when(builder.emit("ne", given, identity)):
+    identity = builder.const(identity_of(operator, value.dtype), value.dtype)
+    # The identities of floats are -0.0 and NaN, which only their bits tell from other numbers.
+    with builder.when(builder.emit("ne", as_bits(builder, value), as_bits(builder, identity))):
         builder.emit("atomic", array, offset, value, operator=operator)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from tack.analysis.effects import defined_values, leaves_iteration
 from tack.ir import Block, Builder, Op, Region, Rewriter, i32, i64, identity_of, is_access, parameter
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.bins import merge_into
@@ -20,7 +21,7 @@ STORE_WEIGHT = 3
 def confine_continue(stage: ParallelStage) -> ParallelStage:
     """Give the body's `continue` a loop of one trip to leave, so that the body can be placed anywhere."""
     ops = stage.body.ops
-    first = next((place for place, op in enumerate(ops) if _continues([op])), None)
+    first = next((place for place, op in enumerate(ops) if leaves_iteration(op)), None)
     if first is None:
         return stage
     builder = Builder(stage.indices)
@@ -30,16 +31,9 @@ def confine_continue(stage: ParallelStage) -> ParallelStage:
     return replace(stage, body=builder.block.freeze())
 
 
-def _continues(ops: Iterable[Op]) -> bool:
-    return any(
-        op.code == "continue" or (op.code == "if" and any(_continues(region.ops) for region in op.regions))
-        for op in ops
-    )
-
-
 def reduce_fixed_elements(stage: ParallelStage) -> ParallelStage:
     """Turn each `accumulate` whose element is the same in every iteration into a reduction and one atomic."""
-    inside = {*stage.indices, *(value for op in stage.body.walk() for value in _defined_by(op))}
+    inside = defined_values(stage.body)
     fixed = [op for op in stage.find("accumulate") if op.args[1].code == "const" or op.args[1] not in inside]
     if not fixed:
         return stage
@@ -57,10 +51,6 @@ def reduce_fixed_elements(stage: ParallelStage) -> ParallelStage:
         body=_AccumulateInCells(cells).region(stage.body).freeze(),
         after=after.block.freeze().ops + stage.after,
     )
-
-
-def _defined_by(op: Op) -> list[Op]:
-    return [op, *(param for region in op.regions for param in region.params)]
 
 
 class _AccumulateInCells(Rewriter):

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tack.analysis.ranges import value_ranges
-from tack.ir import ArrayType, Builder, Function, Location, Op, Region, Rewriter, is_pure
+from tack.ir import Builder, Function, Location, Op, Region, Rewriter, is_pure
+from tack.ir.nodes import space_of
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class ParallelStage:
     @property
     def shared_arrays(self) -> list[Op]:
         """The user's shared arrays."""
-        return [op for op in self.find("allocate") if isinstance(op.type, ArrayType) and op.type.space == "shared"]
+        return [op for op in self.find("allocate") if space_of(op) == "shared"]
 
     def find(self, code: str) -> Iterator[Op]:
         """Yield the body's ops of one kind, at any depth."""

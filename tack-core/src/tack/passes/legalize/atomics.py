@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tack.ir import Builder, Op, integer_type
-
-
-def same_bits(builder: Builder, first: Op, second: Op) -> Op:
-    """Compare by bits, so that a NaN equals itself."""
-    if first.dtype.is_float:
-        bits = integer_type(first.dtype.bits, signed=False)
-        first, second = (builder.emit("bitcast", value, type=bits) for value in (first, second))
-    return builder.emit("eq", first, second)
+from tack.ir import Builder, Op
+from tack.passes.idioms import same_bits
 
 
 def updated(builder: Builder, atomic: Op, old: Op, values: Sequence[Op]) -> Op:

@@ -20,10 +20,10 @@ from tack.ir import (
     is_access,
     u32,
 )
+from tack.ir.nodes import space_of
+from tack.ir.ops.memory import ATOMIC_OPS
 from tack.passes.legalize.atomics import updated
 from tack.passes.legalize.storage import Halved, Packed, Storage
-
-_ATOMICS = ("atomic", "atomic_cas", "accumulate")
 
 
 def held_as(dtype: DType, target: Target) -> type[Storage] | None:
@@ -44,19 +44,14 @@ def choose_storage(stage: Function, target: Target) -> dict[Op, type[Storage]]:
     packs_shared = target.grid is not None and _shared_bytes(stage, chosen) > target.grid.shared_bytes
     for array, kind in chosen.items():
         # Nobody else reads the layout of a stage's own array, and with a word to an element a store is a store.
-        if kind is Packed and array.code == "allocate" and not (packs_shared and _space(array) == "shared"):
+        if kind is Packed and array.code == "allocate" and not (packs_shared and space_of(array) == "shared"):
             chosen[array] = Storage
     return chosen
 
 
-def _space(array: Op) -> str:
-    assert isinstance(array.type, ArrayType)
-    return array.type.space
-
-
 def _for_atomics(op: Op, target: Target) -> type[Storage] | None:
     array, dtype = op.args[0], op.args[0].dtype
-    if op.code not in _ATOMICS or _space(array) == "local" or target.implements(op):
+    if op.code not in ATOMIC_OPS or space_of(array) == "local" or target.implements(op):
         return None
     native = target.has("atomic_cas", dtype) or (
         op.code == "accumulate" and target.has("atomic", dtype, op.attrs["operator"])
@@ -70,7 +65,7 @@ def _for_atomics(op: Op, target: Target) -> type[Storage] | None:
 
 def _shared_bytes(stage: Function, chosen: dict[Op, type[Storage]]) -> int:
     """Return the shared memory that a stage would take with a word for each small element."""
-    arrays = [op for op in stage.walk() if op.code == "allocate" and _space(op) == "shared"]
+    arrays = [op for op in stage.walk() if op.code == "allocate" and space_of(op) == "shared"]
     return sum(math.prod(op.attrs["shape"]) * max(op.dtype.itemsize, 4 * (op in chosen)) for op in arrays)
 
 
@@ -108,7 +103,7 @@ class ElementRewriter(Rewriter):
         builder = self.builder
         if isinstance(storage, Halved):
             # An offset in words is twice one in elements, so it may need 64 bits where that did not.
-            may_be_far = i64 in self.target.dtypes and _space(storage.array) == "global"
+            may_be_far = i64 in self.target.dtypes and space_of(storage.array) == "global"
             offset = builder.cast(offset, i64 if may_be_far else i32)
         if op.code == "load":
             return storage.load(offset)
@@ -120,7 +115,7 @@ class ElementRewriter(Rewriter):
             assert isinstance(values[0].type, PackType)
             lanes = range(values[0].type.lanes)
             storage.store_run(offset, [builder.emit("lane", *values, lane=lane) for lane in lanes])
-        elif _space(storage.array) == "local":
+        elif space_of(storage.array) == "local":
             old = storage.load(offset)
             storage.store(offset, updated(builder, op, old, values))
             return old

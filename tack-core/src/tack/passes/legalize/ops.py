@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from tack.expansions import find_expansion
-from tack.ir import OPS, ArrayType, Builder, DType, Function, Op, Rewriter, Target, Type, UnsupportedError, integer_type
+from tack.ir import OPS, Builder, DType, Function, Op, Rewriter, Target, Type, UnsupportedError, integer_type
+from tack.ir.nodes import space_of
 from tack.ir.ops.host import HOST_OPS
 from tack.passes.legalize.atomics import swap_until_settled, updated
 from tack.passes.legalize.inlining import Inliner, lowered
@@ -23,8 +24,7 @@ def legalize(function: Function, target: Target, departing: Collection[DType] = 
 
 
 def _is_private_atomic(op: Op) -> bool:
-    array = op.args[0].type if op.code.startswith("atomic") else None
-    return isinstance(array, ArrayType) and array.space == "local"
+    return op.code.startswith("atomic") and space_of(op.args[0]) == "local"
 
 
 def _tests_a_float(op: Op) -> bool:

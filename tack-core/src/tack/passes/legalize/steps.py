@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tack.ir import DType, Function, Location, Module, Op, Target, UnsupportedError, f64, i64, u64
+from tack.ir.ops.memory import ATOMIC_OPS
 from tack.ir.signature import Signature
 from tack.ir.target import FEATURES
 from tack.passes.legalize.ops import legalize
@@ -71,8 +72,7 @@ def _changes_types(target: Target) -> bool:
 
 
 def _lacks_swap(op: Op, target: Target) -> bool:
-    is_atomic = op.code in ("atomic", "atomic_cas", "accumulate")
-    return is_atomic and not target.implements(op) and not target.has("atomic_cas", op.args[0].dtype)
+    return op.code in ATOMIC_OPS and not target.implements(op) and not target.has("atomic_cas", op.args[0].dtype)
 
 
 def _without_integer_types(stage: Function, target: Target) -> Function:

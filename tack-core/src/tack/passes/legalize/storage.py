@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tack.ir import Builder, DType, Op, integer_type, u32, u64
-from tack.passes.legalize.atomics import same_bits, swap_until_settled
+from tack.passes.idioms import same_bits
+from tack.passes.legalize.atomics import swap_until_settled
 
 #: Gives an element's new value from its old one.
 Change = Callable[[Op], Op]

@@ -139,7 +139,7 @@ class _Group:
             # A loop of one trip gives `continue` something to end. No later segment uses this one's values.
             with builder.counted(builder.const(1, i32), "once") if skips else contextlib.nullcontext():
                 thread.inline(segment.ops)
-            changed = frozenset().union(*map(self._changes.__getitem__, segment.ops))
+            changed = self._changes.among(segment.ops)
             for value in [*segment.ops, *(value for value in self._inputs[segment] if value in changed)]:
                 thread.save(value)
 

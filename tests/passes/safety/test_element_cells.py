@@ -5,7 +5,7 @@ import pytest
 
 from tack.analysis.footprints import footprints
 from tack.ir import Target, verify
-from tack.passes.promotion import promote_elements
+from tack.passes.element_cells import keep_elements_in_cells
 
 from .support import assert_as_python, lines, lower
 
@@ -32,7 +32,7 @@ KERNELS = {
 
 @pytest.mark.parametrize(("text", "stores"), KERNELS.items())
 def test_stores_leave_the_loop_where_that_is_safe(text, stores):
-    function = promote_elements(lower(lines(text))[0])
+    function = keep_elements_in_cells(lower(lines(text))[0])
     verify(function)
     assert sum(access.writes for access in footprints(function).loops[-1].accesses) == stores
 
@@ -48,12 +48,12 @@ def test_the_result_is_pythons(text, m, monkeypatch):
 
 
 def test_a_loop_that_never_runs_touches_nothing():
-    function = promote_elements(lower(lines("for i in range(n): for k in range(m): a[i] += x[k]"))[0])
+    function = keep_elements_in_cells(lower(lines("for i in range(n): for k in range(m): a[i] += x[k]"))[0])
     accesses = [access for access in footprints(function).accesses.values() if access.array.attrs["name"] == "a"]
     assert [[guard.condition.code for guard in access.scope.guards] for access in accesses] == [["lt"], ["lt"]]
 
 
 def test_an_element_that_one_iteration_owns_only_by_an_inner_count_stays_inside_the_outer_loop():
     text = "for i in range(n): for k in range(m): for j in range(1 - i): a[0] += x[k]"
-    outer = footprints(promote_elements(lower(lines(text))[0])).loops[1]
+    outer = footprints(keep_elements_in_cells(lower(lines(text))[0])).loops[1]
     assert any(access.writes for access in outer.accesses)

@@ -13,7 +13,7 @@ from tack.analysis.phases import has_barrier
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import in_order, is_arithmetic, level_of
 from tack.ir import Function, Op, Rewriter, access_indices, is_access, walk
-from tack.passes.bounds import are_inside, extents_of, joined
+from tack.passes.idioms import are_inside, extents_of, joined
 
 # More cells than a processor has registers would only be spilled to memory again.
 _MOST_ELEMENTS = 32
@@ -21,13 +21,13 @@ _MOST_ELEMENTS = 32
 _MOST_ACCESSES = 128
 
 
-def promote_elements(function: Function) -> Function:
+def keep_elements_in_cells(function: Function) -> Function:
     """Load such elements once before their loop, and store them once after it. A loop that never runs does neither."""
     if not any(op.code == "for" and any(inner.code == "store" for inner in walk(op)) for op in function.walk()):
         return function
     tables = footprints(function)
     plans = {loop.op: elements for loop in tables.loops if (elements := list(_elements(tables, loop)))}
-    return _Promoter(plans).run(function) if plans else function
+    return _Keeper(plans).run(function) if plans else function
 
 
 class _Element(NamedTuple):
@@ -98,7 +98,7 @@ def _differ(tables: Footprints, element: Access, other: Access) -> bool:
     return any(map(Facts(tables.symbols, other.scope.facts).prove_nonzero, gaps))
 
 
-class _Promoter(Rewriter):
+class _Keeper(Rewriter):
     def __init__(self, plans: dict[Op, list[_Element]]) -> None:
         super().__init__()
         self._plans = plans
