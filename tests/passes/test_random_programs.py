@@ -1,4 +1,8 @@
-"""Random integer programs against plain Python, which shares none of the frontend or the passes with them."""
+"""Random integer programs against plain Python, which shares none of the frontend or the passes with them.
+
+They add to the conformance suite's random kernels: arithmetic that wraps at 64 bits, and branches, loops and early
+returns in the host code between parallel loops. `TACK_TEST_SEEDS=2000` tries that many.
+"""
 
 import operator
 import os
@@ -175,10 +179,7 @@ def load(path, number):
     return namespace["program"]
 
 
-FIRST_SEED, SEEDS = map(int, os.environ.get("TACK_TEST_SEEDS", "0+40").split("+"))
-
-
-@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TACK_TEST_SEEDS", "40"))))
 def test_a_random_program_gives_pythons_answer(seed, tmp_path):
     path = tmp_path / "program.py"
     path.write_text(Writer(seed).module())
