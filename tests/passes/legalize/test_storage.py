@@ -192,5 +192,5 @@ def test_packed_stores_need_a_swap():
     x = np.ones(4, np.uint8)
     with interpreter(packed=("u8",)):
         assert "store" not in ops_in(stage_text(copy_but, x.copy(), x, u8(0), u8(0)))
-    with interpreter(packed=("u8",), without=("atomic_cas",)), pytest.raises(tack.UnsupportedError, match="atomic_cas"):
+    with interpreter(packed=("u8",), without=("atomic_cas",)), pytest.raises(tack.UnsupportedError, match="no atomics"):
         copy_but(x.copy(), x, u8(0), u8(0))
