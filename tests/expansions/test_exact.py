@@ -61,3 +61,14 @@ def test_mod_where_rem_is_faulty(dtype):
     with tack.device("interpreter", expand=True, without=("rem",)), np.errstate(all="ignore"):
         kernel(out, a, b)
         np.testing.assert_array_equal(out, a % b)
+
+
+@pytest.mark.parametrize("code", ["floordiv", "mod"])
+@pytest.mark.parametrize("dtype", [tack.i64, tack.u64], ids=str)
+def test_division_where_64_bit_quotients_are_faulty(code, dtype):
+    kernel, (a, b) = kernel_for((code, (dtype, dtype), dtype)), operands(code, (dtype, dtype), 100)
+    out = np.empty_like(a)
+    with tack.device("interpreter", without=(f"quot:{dtype}", f"rem:{dtype}")), np.errstate(all="ignore"):
+        kernel(out, a, b)
+        assert "digit" in tack.inspect(kernel, out, a, b, mode="ir")
+        np.testing.assert_array_equal(out, a // b if code == "floordiv" else a % b)

@@ -80,7 +80,7 @@ class Traits:
 NVIDIA = Traits(
     "nvidia",
     trusted=frozenset(rows("fma abs min max ceil trunc rint", FLOATS)),
-    faulty=Traits.faulty | rows("abs", _SIGNED),
+    faulty=Traits.faulty | rows("abs", _SIGNED) | rows("quot rem", (i64, u64)),
     has_fixed_subgroups=True,
     misfolds_integers=True,
 )

@@ -13,6 +13,7 @@ from tack.ir import OPS, DType
 _INTEGER_MODULES = {
     "integers": "abs min max rem floordiv mod pow add_sat sub_sat",
     "bits": "shl shr popcount clz ctz rotl rotr mul_hi",
+    "wide": "quot",
 }
 _FLOAT_MODULES = {
     "floats": "abs min max minimum maximum to_int muladd ceil trunc rint copysign nextafter ldexp"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tack.expansions.primitives import Float, Integer, clz, floor, quot, to_int_unchecked
+from tack.expansions.registry import expansion
 from tack.frontend.definition import func
 from tack.frontend.intrinsics import dtype_of
-from tack.ir import DType, f32, u32, u64
+from tack.ir import DType, f32, i64, u32, u64
 
 
 @func
@@ -35,7 +36,7 @@ def _unsigned_quotient(a: Integer, b: Integer) -> Integer:
     return quotient
 
 
-@func
+@expansion("quot", (i64, u64))
 def wide_quotient(a: Integer, b: Integer) -> Integer:
     """Return `quot`: in 32 bits if the operands fit, and otherwise a bit at a time."""
     magnitude = dtype_of(a)(_unsigned_quotient(_magnitude(a), _magnitude(b)))
