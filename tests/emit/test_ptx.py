@@ -1,8 +1,8 @@
-"""Which negations the repair of PTX isolates. tests/gpu/test_driver_faults.py runs the result on a GPU."""
+"""Which instructions the repair of PTX isolates. tests/gpu/test_driver_faults.py runs the result on a GPU."""
 
 import pytest
 
-from tack.emit.ptx import isolate_negations
+from tack.emit.ptx import isolate_negations, repair
 
 pytestmark = pytest.mark.quick
 
@@ -32,3 +32,15 @@ def test_16_bits_are_always_cut_back_to_their_width(code):
 )
 def test_all_else_is_left_alone(ptx):
     assert isolate_negations(ptx) == ptx
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer"),
+    [("min.s32 %r2, %r1, 2;", "max.s32 %r3, %r2, 0;"), ("max.s32 %r2, %r1, 0;", "min.s32 %r3, %r9, %r2;")],
+)
+def test_a_clamp_is_split_only_if_it_is_compared(inner, outer):
+    clamp, comparison = f"{inner}\n{outer}\n", "setp.eq.s32 %p1, %r3, 2;"
+    assert repair(clamp + comparison) == f"{inner} prmt.b32 %r2, %r2, 0, 0x3210;\n{outer}\n{comparison}"
+    assert repair(clamp) == clamp
+    from_one = clamp.replace(", 0;", ", 1;") + comparison
+    assert repair(from_one) == from_one

@@ -106,3 +106,15 @@ def both_remainders(table, large, out):
 
 def test_a_negation_in_64_bits_survives_a_remainder(gpu):
     agree(both_remainders, np.arange(5), 2**40 + 1, np.zeros((64, 5), np.int64))
+
+
+def least_of_two(out, rows):
+    total = 0
+    for i in range(len(out)):
+        rows[i, 4] = rows[i, :2].min()
+        total += 1
+    return total
+
+
+def test_a_clamped_count_ends_its_loop(gpu):
+    agree(least_of_two, np.zeros(300, np.int32), -np.arange(300 * 5, dtype=np.int32).reshape(300, 5))

@@ -29,12 +29,12 @@ def _build(device: OpenCLDevice, binary: bytes) -> cl.Program:
     program = _built(cl.Program(context, binary.decode()), device)
     if not device.target.options["takes_ptx"]:
         return program
-    from tack.emit.ptx import isolate_negations
+    from tack.emit.ptx import repair
 
     # This driver's binary is PTX.
     binaries: Any = program.get_info(cl.program_info.BINARIES)
     assembly = binaries[0].decode("latin-1")
-    repaired = isolate_negations(assembly)
+    repaired = repair(assembly)
     if repaired == assembly:
         return program
     return _built(cl.Program(context, context.devices, [repaired.encode("latin-1")]), device)

@@ -1,4 +1,4 @@
-"""A repair of PTX, the assembly language into which several backends' source is compiled on NVIDIA's GPUs.
+"""Repairs of PTX, the assembly language into which several backends' source is compiled on NVIDIA's GPUs.
 
 The assembler of CUDA 13.0 folds an integer negation into the instruction that uses it, and gets that wrong:
 
@@ -6,14 +6,16 @@ The assembler of CUDA 13.0 folds an integer negation into the instruction that u
     b + (-a >> k)           becomes b - (a >> k)
     -a and abs(a)           do not wrap in 16 bits
 
-The optimizer makes negations of its own, so no spelling of the source avoids them all.
+The optimizer makes negations of its own, so no spelling of the source avoids them all. It also makes one
+instruction of `max(min(x, n), 0)`, and takes from that a wrong answer to whether the result equals `n`.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
-__all__ = ["isolate_negations"]
+__all__ = ["isolate_clamps", "isolate_negations", "repair"]
 
 _NEGATION = re.compile(
     r"(?P<code>neg|abs(?=\.s16)|(?P<subtraction>sub))\.s(?P<bits>16|32)\s+"
@@ -23,19 +25,48 @@ _INSTRUCTION = re.compile(r"\b([a-z]\w*)\.[\w.:]+\s+([^;\n]*);")
 #: These take a negated operand rightly, or not at all. They are the ones that the vendor's math functions use.
 _TRUSTED_USERS = frozenset(("neg", "add", "sub", "mul", "mad", "shl", "and", "or", "xor", "selp", "st"))
 # This permutation leaves every byte in its place, but the assembler does not look through it.
-_OPAQUE = "prmt.b32 negated, negated, 0, 0x3210;"
+_OPAQUE = "prmt.b32 {0}, {0}, 0, 0x3210;"
+_EXTREME = re.compile(r"(?P<code>min|max)\.s32\s+(?P<result>%\w+),\s*(?P<left>[^,;]+),\s*(?P<right>[^,;]+);")
+
+
+def repair(ptx: str) -> str:
+    """Return PTX that computes the same, and that the assembler of CUDA 13.0 gets right. Most PTX is unchanged."""
+    return isolate_clamps(isolate_negations(ptx))
+
+
+def isolate_clamps(ptx: str) -> str:
+    """Keep apart the `min` and the `max` of each clamp from zero whose result is compared."""
+    extremes = {match["result"]: match for match in _EXTREME.finditer(ptx)}
+    compared = _operands_of(ptx, lambda code: code == "setp") if extremes else set()
+    inner_halves = {
+        inner["result"]
+        for outer in extremes.values()
+        for inner in filter(None, map(extremes.get, outer.group("left", "right")))
+        if outer["result"] in compared
+        and inner["code"] != outer["code"]
+        and any(map(_is_floor_at_zero, (inner, outer)))
+    }
+
+    def isolated(match: re.Match[str]) -> str:
+        return match[0] + (f" {_OPAQUE.format(match['result'])}" if match["result"] in inner_halves else "")
+
+    return _EXTREME.sub(isolated, ptx)
+
+
+def _is_floor_at_zero(extreme: re.Match[str]) -> bool:
+    return extreme["code"] == "max" and "0" in extreme.group("left", "right")
+
+
+def _operands_of(ptx: str, is_wanted: Callable[[str], bool]) -> set[str]:
+    lists = (operands for code, operands in _INSTRUCTION.findall(ptx) if is_wanted(code))
+    return {register for operands in lists for register in re.findall(r"%\w+", operands)}
 
 
 def isolate_negations(ptx: str) -> str:
     """Return PTX that computes the same, in which no integer negation can be folded wrongly. Most PTX is unchanged."""
     if not _NEGATION.search(ptx):
         return ptx
-    doubtful = {
-        register
-        for code, operands in _INSTRUCTION.findall(ptx)
-        if code not in _TRUSTED_USERS
-        for register in re.findall(r"%\w+", operands)
-    }
+    doubtful = _operands_of(ptx, lambda code: code not in _TRUSTED_USERS)
 
     def isolated(match: re.Match[str]) -> str:
         if match["bits"] == "32" and match["result"] not in doubtful:
@@ -43,8 +74,8 @@ def isolate_negations(ptx: str) -> str:
         widen, narrow = ("cvt.s32.s16", "cvt.u16.u32") if match["bits"] == "16" else ("mov.b32", "mov.b32")
         code = "abs" if match["code"] == "abs" else "neg"
         return (
-            f"{{ .reg .b32 negated; {widen} negated, {match['operand']}; {code}.s32 negated, negated; {_OPAQUE} "
-            f"{narrow} {match['result']}, negated; }}"
+            f"{{ .reg .b32 negated; {widen} negated, {match['operand']}; {code}.s32 negated, negated; "
+            f"{_OPAQUE.format('negated')} {narrow} {match['result']}, negated; }}"
         )
 
     return _NEGATION.sub(isolated, ptx)
