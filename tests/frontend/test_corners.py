@@ -302,3 +302,15 @@ def test_the_error_names_the_line_and_nothing_is_written(function, error, words)
     with pytest.raises(error, match=rf"test_corners.py:\d+: .*{words}"):
         tack.kernel(function)(*given)
     assert not given[3].any()
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64])
+def test_numpy_counts_the_bits_of_a_magnitude(dtype):
+    @tack.kernel
+    def count(x, out):
+        for i in range(len(x)):
+            out[i] = np.bitwise_count(x[i])
+
+    x, out = np.array([0, 1, -1, -6, 127, -128]).astype(dtype), np.empty(6, np.uint8)
+    count(x, out)
+    assert out.tolist() == np.bitwise_count(x).tolist()

@@ -12,7 +12,7 @@ from tack.frontend.calls import implements, method
 from tack.frontend.definition import func
 from tack.frontend.intrinsics import dtype_of, ensure, intrinsic, select
 from tack.frontend.values import Scalar
-from tack.ir import i64, u64
+from tack.ir import i64, u8, u64
 
 _clz, _mul_hi, _popcount = intrinsic("clz"), intrinsic("mul_hi"), intrinsic("popcount")
 
@@ -33,6 +33,12 @@ def _radians(x: Any) -> Any:
 @func
 def _square(x: Any) -> Any:
     return x * x
+
+
+@implements(np.bitwise_count)
+@func
+def _bitwise_count(x: Any) -> Any:
+    return u8(_popcount(abs(x)))
 
 
 @implements(np.reciprocal)

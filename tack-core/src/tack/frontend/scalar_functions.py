@@ -168,7 +168,6 @@ for _function, _code in _NUMPY_OPERATORS.items():
     _spell_operator(_code, _function)
 _spell("min", np.fmin)
 _spell("max", np.fmax)
-_spell("popcount", np.bitwise_count)
 _spell_rounding("floor", math.floor)
 _spell_rounding("ceil", math.ceil)
 _spell_rounding("trunc", math.trunc)
