@@ -71,6 +71,12 @@ def test_an_endless_cut_never_reaches_the_device():
     assert hunt.judged("cpu", 0, f"def generated{head}\n    while n:\n        pass\n").kind == "invalid"
 
 
+def test_a_cut_leaves_the_source_of_its_seed_alone():
+    case = random_case(3)
+    random_case(3, "def generated():\n    pass\n")
+    assert conformance.check(case, "cpu", case.modes[0]) == "passed"
+
+
 def test_a_worker_outlives_a_crash():
     worker = hunt.Worker()
     try:

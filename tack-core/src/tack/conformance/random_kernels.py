@@ -28,7 +28,9 @@ def random_case(seed: int, source: str | None = None) -> Case:
     name, program = f"random.{seed}", random_program(seed, source)
     reference, tolerance = program.plain_function(f"{name}.plain"), _SIGN_OF_ZERO * program.has_loose_zeros
     trials = agrees(program.make, program.sizes, reference, tolerance, modes=(_is_debug(seed),))
-    return Case(name, define(name, program.source), trials, ("atomics",), program.workgroup)
+    # Other source gets a file name of its own, as the seed's case may not have read its source yet.
+    function = define(f"{name}.cut" if source else name, program.source)
+    return Case(name, function, trials, ("atomics",), program.workgroup)
 
 
 def _is_debug(seed: int) -> bool:
