@@ -5,6 +5,7 @@ compiles every kernel, and then the same source is built as host C++, which is w
 or a misaligned access traps.
 """
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -29,3 +30,5 @@ def _compile_for_host(target, source):
 
 load_driver(HERE / "driver.cpp", "-Wl,-soname,libcuda.so.1")
 compiler.binary = _compile_for_host
+# Conformance checks that the cache's key changes with the compiler.
+compiler.version = functools.partial(list, [*compiler.version(), "and then the host's"])
