@@ -151,3 +151,20 @@ def test_a_narrow_device_has_no_64_bit_feature():
         x = np.arange(100, dtype=np.int32)
         add(x[::-3], 1000)
     assert x.tolist() == [i + 1000 * (i % 3 == 0) for i in range(100)]
+
+
+def test_stages_may_each_fill_the_shared_memory():
+    @tack.kernel
+    def two_histograms(keys, weights, counts, sums):
+        for i in range(len(keys)):
+            counts[keys[i]] += 1
+        total = 0.0
+        for i in range(len(keys)):
+            sums[keys[i]] += weights[i] * 0.5
+            total += weights[i] * 2.0
+        return total
+
+    keys, counts, sums = np.arange(700, dtype=np.int32) % 7, np.zeros(7, np.int32), np.zeros(7, np.float32)
+    with tack.device("vulkan"):
+        assert two_histograms(keys, np.ones(700, np.float32), counts, sums) == 1400
+    assert counts.tolist() == [100] * 7 and sums.tolist() == [50] * 7

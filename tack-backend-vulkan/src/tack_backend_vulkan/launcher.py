@@ -15,6 +15,7 @@ from tack_backend_vulkan.driver import constants, structures
 from tack_backend_vulkan.driver.commands import GUARD, output_of
 from tack_backend_vulkan.images import ImageBindings
 from tack_backend_vulkan.memory import locate
+from tack_backend_vulkan.spirv.extraction import only_entry
 from tack_backend_vulkan.spirv.interface import ADDRESS_BYTES, Note, layout_of, read_notes
 
 _COMPUTE, _COMPUTE_STAGE = constants.PIPELINE_BIND_POINT_COMPUTE, constants.SHADER_STAGE_COMPUTE_BIT
@@ -25,7 +26,10 @@ _MOST_UPDATE_BYTES = 1 << 16
 def make_launcher(device: VulkanDevice, binary: bytes, entry: Entry) -> Launcher:
     """Return a callable that queues an entry, on any thread."""
     GUARD.check()
-    note = read_notes(binary)[entry_symbol(entry.name)]
+    notes, grid = read_notes(binary), device.target.grid
+    note = notes[entry_symbol(entry.name)]
+    if grid and sum(each.shared_bytes for each in notes.values()) > grid.shared_bytes:
+        binary = only_entry(binary, note.symbol)
     return _Pipeline(device, binary, note, entry.parameters).launch
 
 

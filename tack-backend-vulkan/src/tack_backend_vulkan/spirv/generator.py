@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tack.emit import entry_symbol
 from tack.ir import FLOATS, ArrayType, Function, Module, Op, Region, Target, boolean, i64, is_access, u32
+from tack.ir.nodes import space_of
 from tack.ir.ops.memory import IMAGE
 from tack.plugin import Parameter
 from tack_backend_vulkan.hidden_zeros import hide_from_folding
@@ -38,7 +39,9 @@ class _StageWriter:
         self._target = target
         self._stage = stage = hide_from_folding(stage) if target.options["misfolds_integers"] else stage
         images = tuple(place for place, param in enumerate(stage.params) if param.type == IMAGE)
-        self._note = Note(entry_symbol(stage.name), images)
+        shared = [op for op in stage.walk() if op.code == "allocate" and space_of(op) == "shared"]
+        size = sum(op.attrs["shape"][0] * op.dtype.itemsize for op in shared)
+        self._note = Note(entry_symbol(stage.name), images, size)
         self._body = Body(module)
         self._memory = Memory(self._body, i64 in target.dtypes, _shared_with_group(stage))
         self._values: dict[Op, str] = {}

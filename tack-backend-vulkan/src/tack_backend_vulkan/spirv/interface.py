@@ -14,7 +14,7 @@ from tack.plugin import ArgumentLayout, Parameter
 from tack_backend_vulkan.spirv.grammar import OPCODES
 
 ADDRESS_BYTES = 8
-_HEADER_WORDS = 5
+HEADER_WORDS = 5
 
 
 def passed_type(dtype: DType) -> DType:
@@ -33,19 +33,20 @@ class Note(NamedTuple):
     symbol: str
     #: The places of the images among the parameters.
     images: tuple[int, ...]
+    shared_bytes: int
 
     def __str__(self) -> str:
-        return f"{self.symbol} images={','.join(map(str, self.images))}"
+        return f"{self.symbol} images={','.join(map(str, self.images))} shared={self.shared_bytes}"
 
 
 def read_notes(binary: bytes) -> dict[str, Note]:
     """Return a module's notes, by symbol."""
-    words, place, notes = memoryview(binary).cast("I"), _HEADER_WORDS, {}
+    words, place, notes = memoryview(binary).cast("I"), HEADER_WORDS, {}
     while place < len(words) and words[place] % (1 << 16) != OPCODES["OpDecorate"]:
         length, opcode = divmod(words[place], 1 << 16)
         if opcode == OPCODES["OpString"]:
             text = words[place + 2 : place + length].tobytes().rstrip(b"\0").decode()
-            symbol, images = (field.rpartition("=")[2] for field in text.split())
-            notes[symbol] = Note(symbol, tuple(map(int, filter(None, images.split(",")))))
+            symbol, images, shared = (field.rpartition("=")[2] for field in text.split())
+            notes[symbol] = Note(symbol, tuple(map(int, filter(None, images.split(",")))), int(shared))
         place += length
     return notes
