@@ -18,7 +18,8 @@ def only_entry(binary: bytes, symbol: str) -> bytes:
     name = symbol.encode() + bytes(4 - len(symbol) % 4)
     (entry,) = (each for kind, each in instructions if kind == "OpEntryPoint" and each[3:].tobytes().startswith(name))
     function, interface = entry[2], set(entry[3 + len(name) // 4 :])
-    kept, gone, is_foreign = [], set(), False
+    kept, is_foreign = [], False
+    gone: set[int] = set()
     for kind, each in instructions:
         is_foreign = each[2] != function if kind == "OpFunction" else is_foreign
         is_shared = kind == "OpVariable" and each[3] == ENUMERANTS["Workgroup"]
