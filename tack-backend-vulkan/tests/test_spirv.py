@@ -41,7 +41,7 @@ def test_inspect_shows_assembly_and_gives_its_module():
     source = tack.inspect(saxpy, *arguments, target="vulkan")
     binary = tack.inspect(saxpy, *arguments, mode="binary", target="vulkan")
     assert binary == assemble(source) and int.from_bytes(binary[:4], sys.byteorder) == MAGIC
-    assert list(read_notes(binary).values()) == [Note("tack_kernel_a_saxpyZ00", ())]
+    assert list(read_notes(binary).values()) == [Note("tack_kernel_a_saxpyZ00", (), 0)]
 
 
 def test_no_float_op_may_be_contracted_or_lose_its_special_values():
