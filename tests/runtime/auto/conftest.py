@@ -39,7 +39,7 @@ def installed(monkeypatch):
         def tack_devices():
             if not count:
                 raise DriverMissing("it is made up")
-            made = dataclasses.replace(interpreter.make_target(grid=True, **dict(target)), backend=name)
+            made = dataclasses.replace(interpreter.make_target(**{"grid": True, **dict(target)}), backend=name)
             devices = [InterpreterDevice(made) for _ in range(count)]
             for index, device in enumerate(devices):
                 vars(device).update(GPU | attributes, index=index)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,12 +80,15 @@ class Program:
             arguments = [
                 views[each.block][each] if type(each) is Access else self._number(each) for each in launch.arguments
             ]
-            script.lines.append(script.call(kernel_of(launch.source, launch.workgroup, counters), *arguments))
+            script.lines.append(script.call(self._launcher(launch, counters), *arguments))
             for block in dict.fromkeys(access.block for access in accesses):
                 if last[block] is launch and block.role == "temporary" and block not in self._returned:
                     script.lines.append(f"del {names[block]}, {', '.join(views[block].values())}")
         for block in self._returned:
             self._allocate(block, present)
+
+    def _launcher(self, launch: Launch, counters: Counters) -> Callable[..., Any]:
+        return kernel_of(launch.source, launch.workgroup, counters)
 
     def _allocate(self, block: Block, present: set[Block]) -> None:
         if block not in present:
@@ -120,11 +123,7 @@ class Program:
 
     def _run_with_copies(self, *leaves: Any) -> Any:
         """Send the host's arrays to the device once, and write the caller's only after the last launch."""
-        recording, device, placed = self._recording, self._device, list(leaves)
-        with on_behalf_of(self._name):
-            for place, block in enumerate(self._inputs):
-                if block in recording.on_host:
-                    placed[place] = _sent(leaves[place], device, block in self._read)
+        recording, placed = self._recording, self._placed(leaves, self._read)
         results = self._compute(*placed)
         with on_behalf_of(self._name):
             if recording.device is None:
@@ -135,12 +134,31 @@ class Program:
                 download(view, leaves[place])
         return self._finish(*(placed if recording.device else leaves), *results)
 
+    def _placed(self, leaves: Sequence[Any], needed: Container[Block]) -> list[Any]:
+        """Return the leaves with the host's arrays on the device. Only those that are needed have their elements."""
+        placed = list(leaves)
+        with on_behalf_of(self._name):
+            for place, block in enumerate(self._inputs):
+                if block in self._recording.on_host:
+                    placed[place] = _sent(leaves[place], self._device, block in needed)
+        return placed
+
     def relocate(self, error: CompileError) -> None:
         """Make an error in a generated kernel, such as a type that the device lacks, name the user's line."""
         chain = error.location.chain() if error.location else []
         if len(chain) == 1 and chain[0].file in self._places:
             error.location = location_of(self._places[chain[0].file])
             error.message = re.sub(r"'a\d+'", "an array", error.message)
+
+
+class Rehearsal(Program):
+    """A program whose `run` compiles and loads each kernel for a call's leaves. It launches and writes nothing."""
+
+    def _launcher(self, launch: Launch, counters: Counters) -> Callable[..., Any]:
+        return kernel_of(launch.source, launch.workgroup, counters)._prepare
+
+    def _run_with_copies(self, *leaves: Any) -> None:
+        self._compute(*self._placed(leaves, needed=()))
 
 
 def traffic(launches: Sequence[Launch], recording: Recording) -> tuple[set[Block], set[Block]]:

@@ -72,10 +72,10 @@ class Kernel(Definition):
         function = self.py_func
         if self.is_importable:
             return function.__qualname__
-        import cloudpickle  # type: ignore[import-untyped]
+        from tack.runtime.pickling import pickled_by_value
 
         carried = {name: getattr(self, name) for name in ("file_name", "file_lines", "result_types", "workgroup")}
-        return _unpickle, (cloudpickle.dumps((function, carried)),)
+        return _unpickle, (pickled_by_value((function, carried)),)
 
     def _dispatch(self, *arguments: Any) -> Any:
         """Take a call that the latest warm check did not recognize."""
@@ -95,6 +95,10 @@ class Kernel(Definition):
         steering = self._steering(variant) if call.automatic else None
         self._make_warm(variant, call)
         return steering.run(call) if steering else staging.run(variant, call)
+
+    def _prepare(self, *arguments: Any) -> None:
+        """Compile and load what a call with these positional arguments needs, and run nothing."""
+        self._variant(describe(self, arguments))
 
     def _steering(self, variant: Variant) -> Steering:
         if variant.steering is None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,6 +25,17 @@ Result = TypeVar("Result")
 _FUTURE = 4
 #: Weighing takes some 20 us. Once the host has plainly won, this many more calls of that very size skip it.
 _REPEATS = 15
+
+
+@contextlib.contextmanager
+def refusing_on_failure(name: str, gpu: Device) -> Iterator[None]:
+    """Surround a job's compiling and loading for the GPU. If that fails, warn, and have its chooser use the host."""
+    try:
+        yield
+    except RuntimeError as error:
+        # The program did not ask for this GPU, so a fault of its compiler or driver must not end the program.
+        warnings.warn(f"{name}() stays on the host, since {gpu} failed: {error}", RuntimeWarning, stacklevel=3)
+        raise UnsupportedError(str(error)) from error
 
 
 class _Forecast(NamedTuple):

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tack.emit.python.loading import load
-from tack.ir import CompileError, UnsupportedError
 from tack.ir.signature import ArrayArgument, ScalarArgument, Source
 from tack.plugin import Device
 from tack.runtime import staging
 from tack.runtime.arguments import Call
-from tack.runtime.auto.chooser import Chooser
+from tack.runtime.auto.chooser import Chooser, refusing_on_failure
 from tack.runtime.auto.costs import Work
 from tack.runtime.reading import python_type
 from tack.runtime.settings import Counters
@@ -119,12 +117,5 @@ class Steering:
         return self._is_built_for(gpu, arguments, looks_on_disk)
 
     def _prepare(self, gpu: Device, arguments: Sequence[Any]) -> tuple[Variant, Call]:
-        try:
+        with refusing_on_failure(self._variant.manifest.main.kernel, gpu):
             return self._variant_on(gpu, arguments)
-        except (CompileError, MemoryError):
-            raise
-        except RuntimeError as error:
-            # The program did not ask for this GPU, so a fault of its compiler or driver must not end the program.
-            name = self._variant.manifest.main.kernel
-            warnings.warn(f"{name}() stays on the host, since {gpu} failed: {error}", RuntimeWarning, stacklevel=2)
-            raise UnsupportedError(str(error)) from error
