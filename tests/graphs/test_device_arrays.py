@@ -48,6 +48,30 @@ def test_operators(name):
             assert_holds(array, in_place(a, b))
 
 
+def test_divmod():
+    a, b = np.int32([[7, -2, 3], [1, 5, -9]]), np.int32([2, 4, -3])
+    for ours, theirs in [
+        ((tack.array(a), b), (a, b)),
+        ((7, tack.array(b)), (7, b)),
+        ((b[0], tack.array(a)), (b[0], a)),
+    ]:
+        for result, expected in zip(divmod(*ours), divmod(*theirs), strict=True):
+            assert_holds(result, expected)
+    vectors = tack.array(a, tack.vec3(tack.i32))
+    for result, expected in zip(divmod(vectors, 4), divmod(a, 4), strict=True):
+        assert result.dtype == vectors.dtype
+        assert_holds(result, expected)
+
+
+def test_a_ufunc_writes_an_array_only_in_a_graph():
+    array = tack.array(np.float32([1, 4]))
+    assert type(np.multiply(np.float32(2), array)) is np.ndarray
+    with pytest.raises(TypeError, match="return arrays must be of ArrayType"):
+        np.sqrt(array, out=array)
+    assert tack.graph(lambda a: np.sqrt(a, out=a))(array) is array
+    assert_holds(array, np.float32([1, 2]))
+
+
 def test_expressions_and_reductions(device, random):
     x = random(6, 5, dtype="f")
     array, before = tack.array(x), tack.cache.stats()
@@ -78,6 +102,8 @@ def test_what_is_no_array_keeps_pythons_rules():
     assert array != None and array in {array} and type(np.ones(2) + array) is np.ndarray  # noqa: E711
     with pytest.raises(TypeError, match="unsupported operand"):
         array + object()
+    with pytest.raises(TypeError, match="unsupported operand"):
+        pow(array, 2, 3)
 
 
 def test_arrays_of_vectors_go_by_component():

@@ -6,6 +6,7 @@ import importlib
 import inspect
 import math
 import os
+import pickle
 import sys
 import time
 
@@ -90,6 +91,9 @@ REFUSED = [
     (lambda x: by_total(x), "cannot branch"),
     (lambda x: float(x.sum()), "Python number"),
     (lambda x: math.exp(x[0]), "Python number"),
+    (lambda x: x.dtype.type(x), r"x.astype\(t\), since a type that is computed"),
+    (lambda x: type(x[0])(x.sum()), r"x.astype\(t\), since a type that is computed"),
+    (lambda x: np.dtype("f4").type(x[0]), r"x.astype\(t\), since a type that is computed"),
     (lambda x: np.sort(x), "numpy.sort is not supported"),
     (lambda x: np.fft.fft(x), "fft is not supported"),
     (lambda x: x.cumsum(), "cumsum"),
@@ -165,6 +169,16 @@ def test_numpys_own_errors(function):
     kind = next(base for base in expected.type.__mro__ if base.__module__ == "builtins")
     with pytest.raises(kind, match=rf"test_errors.py:{function.__code__.co_firstlineno}\b"):
         tack.graph(function)(np.ones(3))
+
+
+def test_errors_name_the_file_of_a_graph_and_a_function_that_came_by_value():
+    def faulty(x):
+        return np.sort(x)  # here
+
+    with pytest.raises(tack.CompileError) as caught:
+        pickle.loads(pickle.dumps(tack.graph(lambda x: faulty(x))))(np.ones(3))
+    assert [place.file for place in caught.value.location.chain()] == [__file__] * 2
+    assert place_of(faulty) in str(caught.value) and "return np.sort(x)" in str(caught.value)
 
 
 def test_the_limit_on_unrolling(monkeypatch):

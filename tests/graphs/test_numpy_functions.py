@@ -192,3 +192,24 @@ def test_unusual_layouts(device, agrees):
     graph = tack.graph(lambda x: x[1:] - 2 * x[:-1])
     for x in (records["f1"], swapped, unaligned, np.broadcast_to(np.float32(3), 5)):
         np.testing.assert_array_equal(graph(x), graph.py_func(x), strict=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.sum(axis=()),
+        lambda x: x[0].sum(),
+        lambda x: x[:, None].mean(axis=1),
+        lambda x: np.nansum(x[:1]),
+        lambda x: np.stack([x, x]).sum(axis=0),
+        lambda x: x[:, None] @ x[None, :],
+        lambda x: np.einsum("i,j->ij", x, x),
+        lambda x: np.einsum("i->i", x),
+        lambda x: np.outer(x, x),
+        lambda x: x.prod(axis=()),
+        lambda x: x.max(axis=()),
+    ],
+)
+def test_only_a_sum_loses_the_sign_of_zero(function):
+    x = np.float32([-0.0, 1, -2])
+    assert tack.graph(function)(x).tobytes() == function(x).tobytes()

@@ -65,4 +65,6 @@ def _per_component(function: Callable[..., Any], operands: tuple[Any, ...], opti
         options["axis"] = tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
     components = [Array(each._view.grouped(())) if type(each) is Array else each for each in operands]
     result = _graph_of(function)(*components, **options)
+    if function is divmod:
+        return tuple(grouped(each._view, shape) for each in result)
     return operands[0] if function in _IN_PLACE else grouped(result._view, shape)

@@ -87,9 +87,9 @@ class Graph:
             found = getattr(found, name, None)
         if found is self:
             return str(self.__qualname__)
-        import cloudpickle  # type: ignore[import-untyped]
+        from tack.runtime.pickling import pickled_by_value
 
-        function = cloudpickle.dumps(self.py_func)
+        function = pickled_by_value(self.py_func)
         return _unpickle_once if len(function) <= _MOST_REMEMBERED_BYTES else _unpickle, (function,)
 
 

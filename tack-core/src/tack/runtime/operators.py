@@ -18,9 +18,14 @@ def run_operation(function: Callable[..., Any], *operands: Any, **options: Any) 
     return apply(function, *operands, **options)
 
 
-def _binary(function: Callable[[Any, Any], Any], is_reflected: bool = False) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
-        if not (isinstance(other, int | float | np.number | np.bool_ | list | tuple) or adapter_of(other)):
+def _is_operand(value: Any) -> bool:
+    return isinstance(value, int | float | np.number | np.bool_ | list | tuple) or adapter_of(value) is not None
+
+
+def _binary(function: Callable[[Any, Any], Any], is_reflected: bool = False) -> Callable[..., Any]:
+    def method(self: Any, other: Any, modulus: Any = None) -> Any:
+        # Only `pow` passes a modulus, which NumPy's arrays do not take either.
+        if modulus is not None or not _is_operand(other):
             return NotImplemented
         return run_operation(function, other, self) if is_reflected else run_operation(function, self, other)
 
@@ -42,6 +47,7 @@ class Operators:
 
     __slots__ = ()
     # A NumPy scalar on the left leaves the operation to this array. A NumPy array keeps it, and gives one of its own.
+    # With `__array_ufunc__`, which a ufunc's `out` would need, `scalar * a` and `np.multiply(scalar, a)` would be one.
     __array_priority__ = -1.0
 
     __add__, __radd__, __iadd__ = _three_ways("add")
@@ -50,6 +56,7 @@ class Operators:
     __truediv__, __rtruediv__, __itruediv__ = _three_ways("truediv")
     __floordiv__, __rfloordiv__, __ifloordiv__ = _three_ways("floordiv")
     __mod__, __rmod__, __imod__ = _three_ways("mod")
+    __divmod__, __rdivmod__ = _binary(divmod), _binary(divmod, is_reflected=True)
     __pow__, __rpow__, __ipow__ = _three_ways("pow")
     __matmul__, __rmatmul__, __imatmul__ = _three_ways("matmul")
     __lshift__, __rlshift__, __ilshift__ = _three_ways("lshift")

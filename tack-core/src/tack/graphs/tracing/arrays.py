@@ -27,6 +27,8 @@ _METHODS = (
     *("dot", "clip", "round", "ravel", "squeeze", "swapaxes", "diagonal", "repeat", "conj", "conjugate"),
 )
 _ADVICE = "compute it outside the graph, or in a tack.kernel"
+#: NumPy's scalar types have no protocol. Only those that a module or an object gives have stand-ins.
+_CONVERT = "convert with x.astype(t), since a type that is computed or renamed, as in a.dtype.type(x), cannot take it"
 
 
 def implements(*functions: object) -> Callable[[Implementation], Implementation]:
@@ -109,7 +111,7 @@ class Operand(NDArrayOperatorsMixin):
     def _as_number(self, *ignored: object) -> NoReturn:
         raise refuse(
             "traced data cannot become a Python number, since its value is not known until the graph runs",
-            "keep it as it is: use NumPy's functions in place of math's, and astype to convert it",
+            f"use NumPy's functions in place of math's; {_CONVERT}",
         )
 
     __float__ = __int__ = __index__ = __complex__ = __contains__ = item = tolist = _as_number
@@ -119,8 +121,8 @@ class Operand(NDArrayOperatorsMixin):
 
     def __array__(self, *ignored: object, **keywords: object) -> NoReturn:
         raise refuse(
-            "traced data cannot go into a real array, or to a function that needs one",
-            "make arrays with np.zeros, np.empty or their like, and convert with astype",
+            "traced data cannot go into a real array, or to a function or a type that needs one",
+            f"make arrays with np.zeros, np.empty or their like; {_CONVERT}",
         )
 
     def __getattr__(self, name: str) -> Any:

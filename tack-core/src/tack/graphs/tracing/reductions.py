@@ -14,7 +14,7 @@ from tack.graphs.patterns import Shape, axis_order, broadcast, dense, pattern_of
 from tack.graphs.tracing.arrays import Memory, Traced, dispatch, implements, supported
 from tack.graphs.tracing.masks import Selection
 from tack.graphs.tracing.numbers import pinned
-from tack.graphs.tracing.operands import as_array, converted, deliver, ensure, new_array, store
+from tack.graphs.tracing.operands import as_array, compute, converted, deliver, ensure, new_array, store
 from tack.graphs.tracing.trace import current_trace, refuse
 from tack.graphs.tracing.views import axes_of
 from tack.ir import DType, i64
@@ -42,6 +42,9 @@ def record_reduction(
         store(result, int(combiner == "multiply"))
     elif kept == shape:
         current_trace().add(Node("multiply" if op == "dot" else "copy", result.access(), read))
+        if combiner == "add" and result.element.is_float:
+            # Even a sum of one term starts from zero, which turns -0.0 into 0.0.
+            return compute("add", [result, converted(0, result.element)], result.element)
     else:
         target = Access(result.memory.block, broadcast(result.pattern, shape))
         current_trace().add(Node(op, target, read, combiner, axes))
