@@ -71,7 +71,7 @@ class Field:
     @property
     def mask(self) -> int:
         """The bits of a word that it takes."""
-        return (1 << self.width) - 1 << self.start
+        return ((1 << self.width) - 1) << self.start
 
     def encode(self, value: Any) -> int:
         """Return a word with a value in this field and zeros elsewhere. Raise EncodingError if it does not fit."""
@@ -79,17 +79,17 @@ class Field:
             if value not in self.choices:
                 raise EncodingError(f"the field '{self.name}' takes one of {', '.join(self.choices)}, not {value!r}")
             return self.choices.index(value) << self.start
-        least = -(1 << self.width - 1) if self.signed else 0
+        least = -(1 << (self.width - 1)) if self.signed else 0
         most = least + (1 << self.width) - 1
         if not (hasattr(value, "__index__") and least <= operator.index(value) <= most):
             raise EncodingError(f"the field '{self.name}' takes an integer from {least} to {most}, not {value!r}")
-        return operator.index(value) << self.start & self.mask
+        return (operator.index(value) << self.start) & self.mask
 
     def decode(self, word: int) -> int | str:
         """Return this field's value in a word. Raise EncodingError if it is none of the choices."""
         bits = (word & self.mask) >> self.start
         if not self.choices:
-            return bits - (1 << self.width) if self.signed and bits >> self.width - 1 else bits
+            return bits - (1 << self.width) if self.signed and bits >> (self.width - 1) else bits
         if bits >= len(self.choices):
             raise EncodingError(f"the field '{self.name}' has no choice number {bits}")
         return self.choices[bits]
@@ -127,6 +127,13 @@ class Format:
         return word
 
 
+def _require_distinct(first: Format, second: Format) -> None:
+    """Require that two formats differ in some bit that both of them fix."""
+    if not (first._pattern ^ second._pattern) & first._fixed & second._fixed:
+        word = first._pattern | second._pattern
+        raise FormatError(f"the formats '{first.name}' and '{second.name}' are ambiguous: {word:#x} fits both")
+
+
 class Instruction(NamedTuple):
     """A decoded word: its format's name, and each operand's value. As a string it is a line of assembly."""
 
@@ -154,9 +161,7 @@ class InstructionSet:
                 _require(not field.mask >> width, f"in '{each.name}', the field '{field.name}' ends past {width} bits")
             self._by_pattern.setdefault(each._fixed, {})[each._pattern] = each
         for first, second in itertools.combinations(listed, 2):
-            if not (first._pattern ^ second._pattern) & first._fixed & second._fixed:
-                word = first._pattern | second._pattern
-                raise FormatError(f"the formats '{first.name}' and '{second.name}' are ambiguous: {word:#x} fits both")
+            _require_distinct(first, second)
 
     def encode(self, name: str, /, **operands: Any) -> int:
         """Return an instruction's word. Raise EncodingError for an operand that is missing, unknown or out of range."""

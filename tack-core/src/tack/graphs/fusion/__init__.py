@@ -2,6 +2,7 @@
 
     borders    an array that is filled, and then overwritten but for its edges, is filled only there
     inlining   a map moves into the expressions that use it, where that costs less than storing it
+    statements each other node becomes a store of one expression, made of `values`
     grouping   statements over the same elements join, and pass their values on in registers
     storage    what no later group reads is not stored, and a dead temporary's memory is used again
 

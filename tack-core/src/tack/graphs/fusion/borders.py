@@ -44,24 +44,22 @@ def _margins(whole: Pattern, part: Pattern) -> Margins | None:
 
 
 def _borders(node: Node, margins: Margins) -> Iterator[Node]:
-    """Yield the faces along each axis in turn, less what earlier ones have covered. Two of one width go together."""
+    """Yield the faces along each axis in turn, less what earlier ones have covered."""
     box = [range(extent) for extent in node.target.pattern.shape]
     for axis, (before, after) in enumerate(margins):
         length = len(box[axis])
-        faces = (
-            [(range(before), length - after)]
-            if before == after
-            else [(range(before), 0), (range(length - after, length), 0)]
-        )
-        for face, distance in faces:
-            if face:
-                cut = [*box[:axis], face, *box[axis + 1 :]]
-                target, *operands = (
-                    _cut(each, cut, axis, distance) if type(each) is Access else each
-                    for each in (node.target, *node.operands)
-                )
-                yield replace(node, target=target, operands=tuple(operands))  # type: ignore[arg-type]
+        for face, distance in _faces(length, before, after):
+            cut = [*box[:axis], face, *box[axis + 1 :]]
+            operands = [_cut(each, cut, axis, distance) if type(each) is Access else each for each in node.operands]
+            yield replace(node, target=_cut(node.target, cut, axis, distance), operands=tuple(operands))
         box[axis] = range(before, length - after)
+
+
+def _faces(length: int, before: int, after: int) -> list[tuple[range, int]]:
+    """Return the ends of an axis. Two of one width go together: as the first, and the distance to the second."""
+    first, last = range(before), range(length - after, length)
+    faces = [(first, last.start)] if before == after else [(first, 0), (last, 0)]
+    return [(face, distance) for face, distance in faces if face]
 
 
 def _cut(access: Access, box: Sequence[range], axis: int, distance: int) -> Access:

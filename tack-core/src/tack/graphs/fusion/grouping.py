@@ -49,18 +49,11 @@ class Group:
 
     def accepts(self, statement: Statement, values: Sequence[Value]) -> bool:
         """Tell whether a statement can join, and gains from that."""
-        if not self._fits(statement) or len(self._values) + len(values) > _MOST_VALUES:
+        if not (self._fits(statement) and self._has_room(statement, values)):
             return False
-        target, loads = (
-            self._lifted(statement.target),
-            [self._lifted(each.detail) for each in values if each.op == "load"],
-        )
-        # Statements that share nothing stay apart, or two lengths that happen to be equal would change the kernels.
-        # So do those that share only a broadcast, which is quick to read again.
-        shared = (each in self.stores or (each in self._loads and not each.pattern.repeats) for each in loads)
-        if not (target in self.stores or target in self._loads or any(shared)):
-            return False
-        if statement.reduced and sum(value.reduces for value in self._values.values()) >= _MOST_REDUCTIONS:
+        target = self._lifted(statement.target)
+        loads = [self._lifted(value.detail) for value in values if value.op == "load"]
+        if not self._shares(target, loads):
             return False
         if _clash(loads, self.stores) or _clash([target], [*self.stores, *self._loads]):
             return False
@@ -68,7 +61,22 @@ class Group:
         # A reduction of the whole ends its kernel, but for arithmetic on the result.
         return not (waits and len(self.reduced) == len(self.shape) and statement.target.pattern.shape)
 
+    def _has_room(self, statement: Statement, values: Sequence[Value]) -> bool:
+        if statement.reduced and sum(value.reduces for value in self._values.values()) >= _MOST_REDUCTIONS:
+            return False
+        return len(self._values) + len(values) <= _MOST_VALUES
+
+    def _shares(self, target: Access, loads: Iterable[Access]) -> bool:
+        """Tell whether a statement touches elements that the group does.
+
+        Those that share nothing stay apart, or two lengths that happen to be equal would change the kernels.
+        So do those that share only a broadcast, which is quick to read again.
+        """
+        shared = (each in self.stores or (each in self._loads and not each.pattern.repeats) for each in loads)
+        return target in self.stores or target in self._loads or any(shared)
+
     def _fits(self, statement: Statement) -> bool:
+        """Tell whether a statement can run in the group's loops, at each element or once for each row."""
         shape = statement.target.pattern.shape
         if shape != self.shape:
             kept = tuple(extent for axis, extent in enumerate(self.shape) if axis not in self.reduced)

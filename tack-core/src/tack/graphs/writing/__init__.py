@@ -3,6 +3,7 @@
 Lengths, numbers and offsets are the kernel's arguments, so its text is the same for all of them.
 
     windows  the arrays that the kernel takes, and its indices into them
+    loop     its axes and passes
     writer   its lines, names and parameters
     maps, rows, teams, columns, chunks, products
              its loops, for each kind of group

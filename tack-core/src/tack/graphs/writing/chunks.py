@@ -6,7 +6,8 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 
 from tack.graphs.fusion.values import Value, in_order
-from tack.graphs.writing.writer import Pass, Writer
+from tack.graphs.writing.loop import Pass
+from tack.graphs.writing.writer import Writer
 
 #: Writes one pass's parallel loop. It is given the elements in which each reduction's partial result goes, and a
 #: function that names the earlier passes' results, to call inside the loop.

@@ -11,8 +11,9 @@ from collections.abc import Callable, Mapping
 
 from tack.graphs.fusion.values import Value
 from tack.graphs.writing.chunks import chunk_bounds, write_in_chunks
+from tack.graphs.writing.loop import Pass
 from tack.graphs.writing.rows import SHORT_ROW, write_in_sequence
-from tack.graphs.writing.writer import Pass, Writer
+from tack.graphs.writing.writer import Writer, loops_over
 
 #: The fewest rows in a piece on a grid, and on a processor, whose cache loses track of more streams than that.
 _LEAST_ON_GRID, _LEAST_ON_PROCESSOR = 32, 8
@@ -42,10 +43,9 @@ def _write_pass(writer: Writer, step: Pass, partials: Mapping[Value, str], recal
     """Give each chunk a piece of each round. A grid has one round."""
     cut, *others = writer.reduced
     start, stop = chunk_bounds(cut, "chunk" if writer.grid else "(turn * chunks + chunk)")
-    loops = [f"for i{cut} in range({start}, {stop})", *(f"for i{axis} in range(n{axis})" for axis in others)]
-    with writer.parallel(
-        ("chunk", "chunks"), *writer.kept, around=() if writer.grid else ["for turn in range(rounds)"]
-    ):
+    loops = [f"for i{cut} in range({start}, {stop})", *loops_over(others)]
+    rounds = [] if writer.grid else ["for turn in range(rounds)"]
+    with writer.parallel(("chunk", "chunks"), *writer.kept, around=rounds):
         recall()
         writer.hoist(step.roots)
         totals = writer.start(step.reductions)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from tack.graphs.fusion.values import Value
 from tack.graphs.writing.rows import write_in_sequence
-from tack.graphs.writing.writer import Writer
+from tack.graphs.writing.writer import Writer, loops_over
 
 _PANEL_BYTES, _TILE_ROWS = 64, 4
 #: With fewer rows than this, the copy costs more than it saves.
@@ -20,6 +20,7 @@ def write_product(writer: Writer) -> None:
     """Write the loops that suit the device and the operands."""
     (product,) = writer.passes[0].reductions
     *_, row, column = [-1, *writer.kept]
+    # The wide operand is the one that changes from column to column: the second, in `a @ b`.
     narrow, wide = sorted(product.operands, key=lambda operand: column in writer.axes[operand])
     is_regular = row >= 0 and column not in writer.axes[narrow] and row not in writer.axes[wide]
     if not (is_regular and writer.is_per_element(wide)) or (writer.grid and writer.runs_along(wide, column)):
@@ -31,6 +32,7 @@ def write_product(writer: Writer) -> None:
 
 
 def _write_transposed(writer: Writer, wide: Value) -> None:
+    """Copy the wide operand so that its columns are innermost, and multiply by the copy."""
     (step,), (*batch, _, column) = writer.passes, writer.kept
     axes = [*(axis for axis in batch if axis in writer.axes[wide]), *writer.reduced, column]
     array = writer.scratch("transposed", wide.dtype, tuple(writer.shape[axis] for axis in axes))
@@ -40,7 +42,7 @@ def _write_transposed(writer: Writer, wide: Value) -> None:
         writer.line(f"{element} = {writer.names[wide]}")
     with writer.parallel(*writer.kept):
         totals = writer.start(step.reductions)
-        with writer.block(*(f"for i{axis} in range(n{axis})" for axis in writer.reduced)):
+        with writer.block(*loops_over(writer.reduced)):
             writer.names[wide] = writer.assign("v", element)
             writer.walk(step, totals)
         writer.names.update(totals)
@@ -48,32 +50,40 @@ def _write_transposed(writer: Writer, wide: Value) -> None:
 
 
 def _write_both_ways(writer: Writer, wide: Value, row: int, column: int) -> None:
+    """Write the loops for a large product, and those for a small one."""
     width = min(_PANEL_BYTES // wide.dtype.itemsize, 32)
     is_large = writer.shape[row] >= _LEAST_ROWS and writer.shape[column] >= width
     with writer.block(f"if {writer.parameter('is_large', is_large)}"):
-        _write_in_panels(writer, wide, width, -(-writer.shape[column] // width) if is_large else 0)
+        packed = _write_packing(writer, wide, width, -(-writer.shape[column] // width) if is_large else 0)
+        _write_tiles(writer, wide, width, packed)
     with writer.block("else"):
         write_in_sequence(writer)
 
 
-def _write_in_panels(writer: Writer, wide: Value, width: int, count: int) -> None:
-    (step,), (*batch, row, column) = writer.passes, writer.kept
+def _write_packing(writer: Writer, wide: Value, width: int, count: int) -> str:
+    """Copy the wide operand into `count` panels, and return its element there. The last column fills spare lanes."""
+    *batch, _, column = writer.kept
     outer, inner = [axis for axis in batch if axis in writer.axes[wide]], writer.reduced
     shape = (*(writer.shape[axis] for axis in outer), count, *(writer.shape[axis] for axis in inner), width)
     panels = writer.scratch("panels", wide.dtype, shape if count else (1,) * len(shape))
-    packed = (
-        f"{panels}[{', '.join([*(f'i{axis}' for axis in outer), 'panel', *(f'i{axis}' for axis in inner), 'lane'])}]"
-    )
-    panel, lane = ("panel", writer.parameter("count", count)), ("lane", str(width))
-    with writer.parallel(*outer, panel, *inner, lane):
+    indices = [*(f"i{axis}" for axis in outer), "panel", *(f"i{axis}" for axis in inner), "lane"]
+    packed = f"{panels}[{', '.join(indices)}]"
+    with writer.parallel(*outer, ("panel", writer.parameter("count", count)), *inner, ("lane", str(width))):
         writer.line(f"i{column} = min(panel * {width} + lane, n{column} - 1)")
         writer.compute([wide])
         writer.line(f"{packed} = {writer.names[wide]}")
-    with writer.parallel(*batch, panel, ("tile", f"(n{row} + {_TILE_ROWS - 1}) // {_TILE_ROWS}"), lane):
+    return packed
+
+
+def _write_tiles(writer: Writer, wide: Value, width: int, packed: str) -> None:
+    """Multiply a few rows at a time by each panel. Past the last row or column, a tile computes but does not store."""
+    (step,), (*batch, row, column) = writer.passes, writer.kept
+    tiles = f"(n{row} + {_TILE_ROWS - 1}) // {_TILE_ROWS}"
+    with writer.parallel(*batch, ("panel", "count"), ("tile", tiles), ("lane", str(width))):
         rows = [writer.assign("row", f"tile * {_TILE_ROWS} + {place}") for place in range(_TILE_ROWS)]
         clamped = [writer.assign("row", f"min({each}, n{row} - 1)") for each in rows]
         totals = [writer.start(step.reductions) for _ in rows]
-        with writer.block(*(f"for i{axis} in range(n{axis})" for axis in inner)):
+        with writer.block(*loops_over(writer.reduced)):
             writer.names[wide] = writer.assign("v", packed)
             for index, own in zip(clamped, totals, strict=True):
                 with writer.block():

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from tack.graphs.fusion.values import Value, in_order
 from tack.graphs.nodes import Access
 from tack.graphs.spellings import cost_of
-from tack.graphs.writing.writer import Writer
+from tack.graphs.writing.writer import Writer, loops_over
 
 #: Up to this length, a processor's lanes go across rows and not along them.
 SHORT_ROW = 40
@@ -37,15 +37,15 @@ def write_in_sequence(writer: Writer, longest: int | None = None) -> None:
 
 
 def _write_in_lanes(writer: Writer) -> None:
+    """Give each row to one iteration, which may add in any order, so that a processor's lanes can go along the row."""
     parked: dict[Value, Access] = {}
     with writer.parallel(*writer.kept):
         for number, step in enumerate(writer.passes):
             writer.hoist(step.roots)
             totals = writer.start(step.reductions)
-            with writer.block(*(f"for i{axis} in range(n{axis})" for axis in writer.reduced)):
-                writer.names.update(
-                    {value: writer.assign("v", writer.element(place)) for value, place in parked.items()}
-                )
+            with writer.block(*loops_over(writer.reduced)):
+                for value, place in parked.items():
+                    writer.names[value] = writer.assign("v", writer.element(place))
                 writer.walk(step, totals, in_any_order=True)
                 parking = _worth_parking(writer, number, parked)
                 writer.store({place: value for value, place in parking.items()})
@@ -64,12 +64,8 @@ def _worth_parking(writer: Writer, number: int, parked: Mapping[Value, Access]) 
     found = {}
     for value in dict.fromkeys(needed):
         place = next((place for place in places if place.block.dtype is value.dtype), None)
-        if (
-            place
-            and value in writer.names
-            and value not in parked
-            and _cost_again(writer, value, parked) >= _WORTH_KEEPING
-        ):
+        is_at_hand = value in writer.names and value not in parked
+        if place and is_at_hand and _cost_again(writer, value, parked) >= _WORTH_KEEPING:
             places.remove(place)
             found[value] = place
     return found

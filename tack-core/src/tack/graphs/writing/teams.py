@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from tack.graphs import spellings
 from tack.graphs.fusion.values import Value
 from tack.graphs.writing.chunks import chunk_bounds, write_in_chunks
-from tack.graphs.writing.writer import Pass, Writer
+from tack.graphs.writing.loop import Pass
+from tack.graphs.writing.writer import Writer, loops_over
 from tack.ir import DType, Grid
 from tack.ir.ops.workgroups import DEFAULT_WORKGROUP
 
@@ -25,11 +26,12 @@ def write_teams(writer: Writer, grid: Grid) -> None:
     A few long rows are cut into chunks, and each of those has a group.
     """
     writer.workgroup = size = 1 << (min(DEFAULT_WORKGROUP, grid.max_group_size).bit_length() - 1)
-    rows, last = writer.size(writer.kept), writer.reduced[-1]
-    team = _team_size(writer.shape[last], rows, size, grid)
-    arguments = {"rows": rows, "groups": -(-rows * team // size), "team_bits": team.bit_length() - 1}
-    for name, argument in (arguments | {"teams": size // team}).items():
-        writer.parameter(name, argument)
+    rows = writer.size(writer.kept)
+    team = _team_size(writer.shape[writer.reduced[-1]], rows, size, grid)
+    writer.parameter("rows", rows)
+    writer.parameter("groups", -(-rows * team // size))
+    writer.parameter("team_bits", team.bit_length() - 1)
+    writer.parameter("teams", size // team)
     # Softmax and its like would take half as long again to compile with a third form, and seldom have few rows.
     can_cut = len(writer.passes) == 1 or len(writer.reduced) > 1
     if can_cut:
@@ -37,10 +39,23 @@ def write_teams(writer: Writer, grid: Grid) -> None:
         writer.parameter("height", -(-writer.shape[writer.reduced[0]] // (chunks or 1)))
         with writer.block("if chunks"):
             write_in_chunks(writer, chunks, functools.partial(_write_chunk_pass, writer))
-    with writer.block(f"{'elif' if can_cut else 'if'} teams == 1", f"for place in tack.parallel(rows * {size})"):
+    with writer.block(f"{'elif' if can_cut else 'if'} teams == 1"):
+        _write_whole_groups(writer)
+    with writer.block("else"):
+        _write_small_teams(writer)
+
+
+def _write_whole_groups(writer: Writer) -> None:
+    size, last = writer.workgroup, writer.reduced[-1]
+    with writer.block(f"for place in tack.parallel(rows * {size})"):
         writer.line(f"row, member = place // {size}, tack.thread_id()")
         _write_row(writer, "row", [f"for i{last} in range(member, n{last}, {size})"], _group_total)
-    with writer.block("else", f"for place in tack.parallel(groups * {size})"):
+
+
+def _write_small_teams(writer: Writer) -> None:
+    """Put several teams in each group. One that is past the last row takes no steps, but must meet the barriers."""
+    size, last = writer.workgroup, writer.reduced[-1]
+    with writer.block(f"for place in tack.parallel(groups * {size})"):
         writer.line("thread, bits = tack.thread_id(), team_bits & 15")
         writer.line("team = 1 << bits")
         writer.line(f"row, member = place // {size} * teams + (thread >> bits), thread & (team - 1)")
@@ -50,6 +65,7 @@ def write_teams(writer: Writer, grid: Grid) -> None:
 
 
 def _team_size(length: int, rows: int, group_size: int, grid: Grid) -> int:
+    """Return how many threads share a row."""
     to_coalesce = min(length // _LEAST_ELEMENTS, _SECTOR_THREADS)
     to_fill_device = min(length, grid.resident_threads // rows)
     wanted = max(-(-length // _MOST_ELEMENTS), to_coalesce, to_fill_device)
@@ -83,6 +99,7 @@ def _write_chunk_pass(writer: Writer, step: Pass, partials: Mapping[Value, str],
 
 
 def _unravel(writer: Writer, row: str) -> None:
+    """Write the index of each kept axis, from a row's number."""
     first, *others = writer.kept
     writer.line(f"i{first} = {row}")
     for axis in reversed(others):
@@ -97,7 +114,7 @@ def _write_row(writer: Writer, row: str, walk: list[str], total_of: Callable[[Wr
     for step in writer.passes:
         writer.hoist(step.roots)
         totals = writer.start(step.reductions)
-        with writer.block(*(f"for i{axis} in range(n{axis})" for axis in writer.reduced[:-1]), walk[0]):
+        with writer.block(*loops_over(writer.reduced[:-1]), walk[0]):
             for line in walk[1:]:
                 writer.line(line)
             writer.walk(step, totals)

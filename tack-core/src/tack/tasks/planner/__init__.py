@@ -1,4 +1,12 @@
-"""The planner's passes in order, from a graph to a program. It runs nothing, and knows no driver."""
+"""The planner's passes in order, from a graph to a program. It runs nothing, and knows no driver.
+
+dependences  each task becomes a step of a `schedule`, and lists those that it must follow
+placement    each step gets a unit
+rounds       steps that may run at once, and that fit, are packed together
+buffers      each window gets a place in its unit's memory
+coalescing   each round gets its copies
+emission     the rounds become launches and waits
+"""
 
 from __future__ import annotations
 

@@ -28,6 +28,8 @@ def coalesce_copies(schedule: Schedule) -> Schedule:
 
 
 class _Tracker:
+    """Goes through the rounds in order, and knows which buffers have the latest value of each element."""
+
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
         self._holders = [BoxMap(data.shape, _AT_HOME) for data in schedule.arrays]
@@ -53,6 +55,7 @@ class _Tracker:
         return _copies(routes)
 
     def _round(self, steps: list[Step]) -> Batch:
+        """Surround a round's steps with their fetches, and with the stores from buffers that will not last."""
         buffers = self._schedule.buffers
         fetches = _copies(self._fetch_routes(steps))
         for copy in fetches:
@@ -68,6 +71,16 @@ class _Tracker:
         return Batch((*fetches, *steps, *_copies(stores)))
 
     def _fetch_routes(self, steps: list[Step]) -> dict[_Route, list[Box]]:
+        routes: dict[_Route, list[Box]] = {}
+        for array, needs in self._readers(steps).items():
+            for box, readers in needs.items():
+                for part, holders in self._holders[array].items(box) if readers else ():
+                    for targets in self._deliveries(readers - holders):
+                        routes.setdefault((array, self._nearest(holders, targets), targets), []).append(part)
+        return routes
+
+    def _readers(self, steps: list[Step]) -> dict[int, BoxMap[frozenset[int]]]:
+        """Return, for each array, the buffers in which some steps read each element."""
         reads: dict[tuple[int, int], set[Box]] = {}
         for step in steps:
             for array, box, window in step.work.reads:
@@ -78,13 +91,7 @@ class _Tracker:
                 wanted[array] = BoxMap(self._schedule.arrays[array].shape, frozenset())
             for box in joined(boxes):
                 wanted[array].update(box, frozenset([buffer]).union)
-        routes: dict[_Route, list[Box]] = {}
-        for array, needs in wanted.items():
-            for box, readers in needs.items():
-                for part, holders in self._holders[array].items(box) if readers else ():
-                    for targets in self._deliveries(readers - holders):
-                        routes.setdefault((array, self._nearest(holders, targets), targets), []).append(part)
-        return routes
+        return wanted
 
     def _deliveries(self, targets: frozenset[int]) -> Iterator[tuple[int, ...]]:
         if not self._schedule.machine.multicast:

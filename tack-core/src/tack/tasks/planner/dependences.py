@@ -53,6 +53,8 @@ class _Readers:
 
 
 class _Use(NamedTuple):
+    """The last step that wrote some elements, and those that have read them since."""
+
     writer: int | None = None
     readers: _Readers | None = None
 
@@ -101,6 +103,7 @@ class _History:
         return summary
 
     def _few(self, rows: Iterable[int]) -> tuple[int, ...]:
+        """Return some rows as they are or, if they are many, a new join of them."""
         listed = tuple(sorted(rows))
         if len(listed) <= _MOST_LISTED:
             return listed

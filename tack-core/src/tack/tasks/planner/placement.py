@@ -26,6 +26,7 @@ class _Placer:
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
         self._machine = machine = schedule.machine
+        #: For each array, the places that have the latest value of each element.
         self._holders = [BoxMap(data.shape, frozenset([HOME])) for data in schedule.arrays]
         self._has_memory_limits = any(unit.memory for unit in machine.units)
         self._distances = functools.cache(functools.partial(_distances_from, machine))
@@ -43,8 +44,10 @@ class _Placer:
         return [Step(step.work, step.number, units[step.number]) for step in steps]
 
     def _place_wave(self, wave: list[Step]) -> dict[int, int]:
+        """Return the unit for each step's number, and note what the units then hold."""
         speeds = [unit.speed for unit in self._machine.units]
         costs = [step.work.task.cost for step in wave]
+        # The least time that the wave could take.
         length = max(sum(costs) / sum(speeds), max(costs) / max(speeds))
         loads = [0.0] * len(speeds)
         chosen, unit = {}, 0
@@ -65,6 +68,7 @@ class _Placer:
         return chosen
 
     def _fetch_times(self, step: Step) -> list[float]:
+        """Return how long each unit would take to get what a step reads."""
         sizes: Counter[frozenset[int]] = Counter()
         for array, box, _ in step.work.reads:
             for part, holders in self._holders[array].items(box):
