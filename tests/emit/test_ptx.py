@@ -2,7 +2,7 @@
 
 import pytest
 
-from tack.emit.ptx import isolate_negations, repair
+from tack.emit.ptx import isolate_choices, isolate_negations, repair
 
 pytestmark = pytest.mark.quick
 
@@ -44,3 +44,42 @@ def test_a_clamp_is_split_only_if_it_is_compared(inner, outer):
     assert repair(clamp) == clamp
     from_one = clamp.replace(", 0;", ", 1;") + comparison
     assert repair(from_one) == from_one
+
+
+ARGUMENTS = "ld.param.u64 \t%rd1, [k_param_0];\nld.param.u64 %rd2, [%rd9+8];\n"
+LOW_WORDS = "cvt.u32.u64 %r1, %rd1;\ncvt.u32.u64 %r2, %rd2;\nsetp.lt.s32 \t%p1, %r1, %r2;\n"
+CHOICE = "selp.b64 \t%rd3, %rd1, %rd2, %p1;"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        ARGUMENTS + LOW_WORDS,
+        LOW_WORDS + ARGUMENTS,
+        ARGUMENTS + LOW_WORDS.replace("lt.s32", "ge.u32"),
+        ARGUMENTS + LOW_WORDS.replace("%p1", "%p2") + "not.pred %p1, %p2;\n",
+        ARGUMENTS + "ld.param.u32 %r1, [k_param_0];\nmov.b64 {%r2, %r3}, %rd2;\nsetp.gt.s32 %p1, %r1, %r2;\n",
+        ARGUMENTS.replace("%rd2", "%rd7") + "mov.u64 %rd2, %rd7;\n" + LOW_WORDS,
+        "ld.const.v2.u64 {%rd1, %rd2}, [table];\n" + LOW_WORDS,
+    ],
+)
+def test_a_choice_of_arguments_by_their_low_words_has_a_side_hidden(before):
+    assert repair(before + CHOICE) == before + (
+        "{ .reg .b32 low, high; .reg .b64 hidden; mov.b64 {low, high}, %rd1; prmt.b32 low, low, 0, 0x3210; "
+        "mov.b64 hidden, {low, high}; selp.b64 %rd3, hidden, %rd2, %p1; }"
+    )
+
+
+@pytest.mark.parametrize(
+    "ptx",
+    [
+        ARGUMENTS.replace("ld.param.u64 %rd2", "ld.global.u64 %rd2") + LOW_WORDS + CHOICE,
+        ARGUMENTS + "setp.lt.s64 %p1, %rd1, %rd2;\n" + CHOICE,
+        ARGUMENTS + "mov.u32 %r1, %tid.x;\nsetp.lt.s32 %p1, %r1, 5;\n" + CHOICE,
+        ARGUMENTS + LOW_WORDS + "selp.b32 %r3, %r1, %r2, %p1;",
+        ARGUMENTS + LOW_WORDS + "selp.b64 %rd3, %rd1, 7, %p1;",
+        f".entry first() {{\n{ARGUMENTS}}}\n.entry second() {{\n{LOW_WORDS}{CHOICE}}}",
+    ],
+)
+def test_other_choices_are_left_alone(ptx):
+    assert isolate_choices(ptx) == ptx

@@ -118,3 +118,26 @@ def least_of_two(out, rows):
 
 def test_a_clamped_count_ends_its_loop(gpu):
     agree(least_of_two, np.zeros(300, np.int32), -np.arange(300 * 5, dtype=np.int32).reshape(300, 5))
+
+
+def steps_above_the_lesser(first, second, steps, out):
+    for i in range(len(out)):
+        k = 0
+        while k < len(steps) and steps[k] + out[i] >= min(first, second):
+            k += 1
+        out[i] = k
+
+
+def steps_above_the_greater(first, second, steps, out):
+    for i in range(len(out)):
+        k = 0
+        while k < len(steps) and steps[k] + out[i] >= (first if first > second else second):
+            k += 1
+        out[i] = k
+
+
+@pytest.mark.parametrize("function", [steps_above_the_lesser, steps_above_the_greater])
+@pytest.mark.parametrize("limit", [-2, 70_000, -(2**30)])
+def test_a_choice_of_arguments_keeps_its_upper_bits(gpu, function, limit):
+    # The fault leaves those bits as they were, which may be right for one limit by chance.
+    agree(function, limit + 3, limit, -np.arange(8), limit + np.arange(-20, 20))

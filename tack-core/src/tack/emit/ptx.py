@@ -8,6 +8,9 @@ The assembler of CUDA 13.0 folds an integer negation into the instruction that u
 
 The optimizer makes negations of its own, so no spelling of the source avoids them all. It also makes one
 instruction of `max(min(x, n), 0)`, and takes from that a wrong answer to whether the result equals `n`.
+
+That assembler and CUDA 13.5's both fail on a choice between two 64-bit arguments by the order of their low words.
+They rightly see a 32-bit `min` or `max` in it, but then copy only 16 bits of the result.
 """
 
 from __future__ import annotations
@@ -15,7 +18,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-__all__ = ["isolate_clamps", "isolate_negations", "repair"]
+__all__ = ["isolate_choices", "isolate_clamps", "isolate_negations", "repair"]
 
 _NEGATION = re.compile(
     r"(?P<code>neg|abs(?=\.s16)|(?P<subtraction>sub))\.s(?P<bits>16|32)\s+"
@@ -27,11 +30,50 @@ _TRUSTED_USERS = frozenset(("neg", "add", "sub", "mul", "mad", "shl", "and", "or
 # This permutation leaves every byte in its place, but the assembler does not look through it.
 _OPAQUE = "prmt.b32 {0}, {0}, 0, 0x3210;"
 _EXTREME = re.compile(r"(?P<code>min|max)\.s32\s+(?P<result>%\w+),\s*(?P<left>[^,;]+),\s*(?P<right>[^,;]+);")
+_CHOICE = re.compile(r"selp\.[bsu]64\s+(?P<result>%\w+),\s*(?P<left>%\w+),\s*(?P<right>%\w+),\s*(?P<test>%\w+);")
+_ARGUMENT = re.compile(r"\bld\.(?:param|const)\.[\w.]+\s+(?P<results>[^;\[]+)\[")
+_COPY_OR_COMPARISON = re.compile(
+    r"\b(?:(?:mov|cvta?)\.[\w.]+|not\.pred|setp\.\w+\.[su]32)\s+(?P<results>%\w+|\{[^;}]+\}),(?P<operands>[^;]+);"
+)
+_REGISTER = re.compile(r"%\w+")
 
 
 def repair(ptx: str) -> str:
     """Return PTX that computes the same, and that the assembler of CUDA 13.0 gets right. Most PTX is unchanged."""
-    return isolate_clamps(isolate_negations(ptx))
+    return isolate_choices(isolate_clamps(isolate_negations(ptx)))
+
+
+def isolate_choices(ptx: str) -> str:
+    """Hide one side of each choice between 64-bit arguments that a 32-bit comparison of arguments decides."""
+    if not _CHOICE.search(ptx):
+        return ptx
+    # Each kernel numbers its registers anew.
+    return "".join(map(_isolate_choices_of_kernel, re.split(r"(?=\.entry\b)", ptx)))
+
+
+def _isolate_choices_of_kernel(ptx: str) -> str:
+    arguments = _registers_from_arguments(ptx)
+
+    def isolated(match: re.Match[str]) -> str:
+        if not arguments.issuperset(match.group("left", "right", "test")):
+            return match[0]
+        return (
+            f"{{ .reg .b32 low, high; .reg .b64 hidden; mov.b64 {{low, high}}, {match['left']}; "
+            f"{_OPAQUE.format('low')} mov.b64 hidden, {{low, high}}; "
+            f"selp.b64 {match['result']}, hidden, {match['right']}, {match['test']}; }}"
+        )
+
+    return _CHOICE.sub(isolated, ptx)
+
+
+def _registers_from_arguments(ptx: str) -> set[str]:
+    """Return the registers that may hold an argument or a constant in memory, a cast of one, or a test of such."""
+    found = {register for results in _ARGUMENT.findall(ptx) for register in _REGISTER.findall(results)}
+    steps = [tuple(set(_REGISTER.findall(side)) for side in sides) for sides in _COPY_OR_COMPARISON.findall(ptx)]
+    # The blocks are not always listed in the order in which they run.
+    while more := {name for results, operands in steps if operands and operands <= found for name in results} - found:
+        found |= more
+    return found
 
 
 def isolate_clamps(ptx: str) -> str:
@@ -59,7 +101,7 @@ def _is_floor_at_zero(extreme: re.Match[str]) -> bool:
 
 def _operands_of(ptx: str, is_wanted: Callable[[str], bool]) -> set[str]:
     lists = (operands for code, operands in _INSTRUCTION.findall(ptx) if is_wanted(code))
-    return {register for operands in lists for register in re.findall(r"%\w+", operands)}
+    return {register for operands in lists for register in _REGISTER.findall(operands)}
 
 
 def isolate_negations(ptx: str) -> str:
