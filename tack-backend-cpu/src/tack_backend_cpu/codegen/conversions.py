@@ -11,22 +11,27 @@ from tack_backend_cpu.machine import Machine
 CONVERSIONS = frozenset({"cast", "bitcast", "to_int", "to_int_unchecked"})
 
 
-def convert(op: Op, value: Value, gang: Gang, machine: Machine) -> Value:
-    """Write one of `CONVERSIONS`."""
-    source, result = op.args[0].dtype, op.dtype
+def convert(op: Op, value: Value, gang: Gang, machine: Machine, then: DType | None = None) -> Value:
+    """Write one of `CONVERSIONS`, and `then` perhaps a cast of its result from one integer type to another."""
+    source, result, final = op.args[0].dtype, op.dtype, then or op.dtype
+
+    def in_full() -> Value:
+        converted = _convert(op.code, value, source, result, machine)
+        return _cast(converted, result, then) if then else converted
+
     if op.code == "bitcast":
         return value.convert("bitcast", register_type(result))
     whole = result if source.is_float else source
     mixed = source.is_float != result.is_float and whole.is_integer
     if not (mixed and whole.bits == 64 and value.lanes > 1 and not machine.converts_wide_integers):
-        return _convert(op.code, value, source, result, machine)
+        return in_full()
     # The processor would go lane by lane. A Python int has 64 bits, but its value nearly always fits 32.
-    converted = Variable(gang.code, vector_of(register_type(result), value.lanes))
+    converted = Variable(gang.code, vector_of(register_type(final), value.lanes))
     for fits in gang.code.branches(gang.everywhere(_fits_32_bits(value, source, whole.is_signed)), usually=True):
         if not fits:
-            converted.set(_convert(op.code, value, source, result, machine))
+            converted.set(in_full())
         elif source.is_float:
-            converted.set(_truncate(value, i32).resize(register_type(result)))
+            converted.set(_truncate(value, i32).resize(register_type(final)))
         else:
             converted.set(_cast(value.resize(I32), i32, result))
     return converted.get()

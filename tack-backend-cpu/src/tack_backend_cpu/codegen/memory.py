@@ -8,6 +8,7 @@ from tack.ir import Op
 from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.places import Place
 from tack_backend_cpu.codegen.records import Records
+from tack_backend_cpu.codegen.shuffles import picked
 from tack_backend_cpu.codegen.tiles import Tiles
 from tack_backend_cpu.codegen.types import from_memory, memory_type, to_memory
 from tack_backend_cpu.codegen.values import Values
@@ -24,23 +25,20 @@ class Memory:
         self._gang = gang
         self._code = gang.code
         self._machine = machine
-        self._tiles = Tiles(values, gang, machine)
+        self.tiles = Tiles(values, gang, machine)
         self._records = Records(values, gang)
 
     def load(self, op: Op) -> Value:
         """Write a `load`."""
         place = Place(op, self._values, self._gang)
-        loop = self._gang.lanes.tiled.get(op) if self._gang.full else None
         if group := self._gang.lanes.groups.get(op):
             loaded = self._records.load(op, group)
+        elif slot := self.tiles.slot(op):
+            loaded = slot.load(place.type)
         else:
-            loaded = self._tiles.load(op, place, loop) if loop else self._load(place)
+            loaded = self._load(place)
         # Unwritten stack memory is undefined to LLVM, in a way that would spread from a lane to its whole gang.
         return from_memory(loaded.freeze() if place.is_private else loaded, op.dtype)
-
-    def fetch_tile(self, op: Op, trip: Value, count: Value) -> None:
-        """Read ahead for a tiled `load`, whose offset has been written for the first of `count` trips."""
-        self._tiles.fetch(op, Place(op, self._values, self._gang), trip, count)
 
     def look_up(self, op: Op) -> Value:
         """Write a `table`."""
@@ -65,7 +63,9 @@ class Memory:
             place.first().store(to_memory(self._values.scalar(op.args[2])))
             return
         value = to_memory(self._values.vector(op.args[2], gang.width))
-        if place.pattern.kind == "uniform":
+        if slot := self.tiles.slot(op):
+            slot.store(value)
+        elif place.pattern.kind == "uniform":
             place.first().store(value.extract(gang.last_active()))
         elif place.pattern.kind == "strided":
             self._store_strided(place, place.first(), value)
@@ -112,11 +112,18 @@ class Memory:
         if stride == 1:
             return first.load(place.type)
         if stride is not None and is_dense(stride):
-            # The gaps lie between elements of one array, so they can be read and dropped.
-            lowest = min(0, (width - 1) * stride)
-            span = first.offset(place.element, lowest).load(vector_of(place.element, (width - 1) * abs(stride) + 1))
-            return span.shuffle([lane * stride - lowest for lane in range(width)])
+            return self._load_with_gaps(place, first, stride)
         return self._assemble(place.element, list(place.addresses(first, stride or place.stride())))
+
+    def _load_with_gaps(self, place: Place, first: Value, stride: int) -> Value:
+        """Read whole vectors and drop the gaps, which lie inside the array. The last vector ends with the last lane."""
+        width = self._gang.width
+        lowest, last_start = min(0, (width - 1) * stride), (width - 1) * (abs(stride) - 1)
+        starts = [*range(0, last_start, width), last_start]
+        vectors = [first.offset(place.element, lowest + start).load(place.type) for start in starts]
+        shift = (len(starts) - 1) * width - last_start
+        positions = [lane * stride - lowest for lane in range(width)]
+        return picked(vectors, [each + shift if each >= last_start + shift else each for each in positions])
 
     def _assemble(self, element: str, addresses: list[Value]) -> Value:
         vector = Value(self._code, vector_of(element, len(addresses)), "poison")

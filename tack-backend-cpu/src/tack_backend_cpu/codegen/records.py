@@ -10,8 +10,8 @@ from tack_backend_cpu.codegen.places import Place
 from tack_backend_cpu.codegen.shuffles import interleaved, transposed, transposed_back
 from tack_backend_cpu.codegen.types import to_memory
 from tack_backend_cpu.codegen.values import Values
-from tack_backend_cpu.llvm_text import Value, bits_of, vector_of
-from tack_backend_cpu.planning.accesses import is_dense, piece_length
+from tack_backend_cpu.llvm_text import Value, Variable, bits_of, vector_of
+from tack_backend_cpu.planning.accesses import piece_length
 from tack_backend_cpu.planning.neighbours import Group
 
 
@@ -27,23 +27,47 @@ class Records:
     def load(self, op: Op, group: Group) -> Value:
         """Return what one load of a group gives."""
         if op not in self._loaded:
-            place, position = Place(op, self._values, self._gang), group.index(op)
-            addresses = self._addresses(place)
-            for start, length in self._pieces(place, group):
-                piece = vector_of(place.element, length)
-                rows = [address.offset(place.element, start - position).load(piece) for address in addresses]
-                self._loaded.update(zip(group[start:], transposed(rows), strict=False))
-        return self._loaded[op]
+            load = self._load_packed if self._gang.lanes.is_packed(group) else self._load_pieces
+            components = load(Place(op, self._values, self._gang), group.index(op), len(group))
+            self._loaded.update(zip(group, components, strict=True))
+        return self._loaded.pop(op)
+
+    def _load_pieces(self, place: Place, position: int, count: int) -> list[Value]:
+        """Return the components of the records, of which a place is the one at some position."""
+        addresses, components = self._addresses(place), {}
+        for start, length in self._pieces(place, count):
+            piece = vector_of(place.element, length)
+            rows = [address.offset(place.element, start - position).load(piece) for address in addresses]
+            components.update(enumerate(transposed(rows), start))
+        return list(components.values())
+
+    def _load_packed(self, place: Place, position: int, count: int) -> list[Value]:
+        gang, code = self._gang, self._gang.code
+        (together, first), results = place.guess(), [Variable(code, place.type) for _ in range(count)]
+        for at_once in code.branches(gang.all_active() & together, usually=True):
+            if at_once:
+                whole = first.offset(place.element, -position).load(vector_of(place.element, count * gang.width))
+                for number, result in enumerate(results):
+                    result.set(whole.shuffle(range(number, whole.lanes, count)))
+                continue
+            copies = [code.variable(code.constant(0, place.type)) for _ in results]
+            for lane, (offset,) in gang.each_active_lane([place.offsets()]):
+                for number, copy in enumerate(copies):
+                    component = place.at(offset).offset(place.element, number - position).load(place.element)
+                    copy.address.offset(place.element, lane).store(component)
+            for result, copy in zip(results, copies, strict=True):
+                result.set(copy.get())
+        return [result.get() for result in results]
 
     def store(self, op: Op, group: Group) -> None:
         """Note one store of a group, and write them all if it is the last."""
         self._reached.add(op)
         if not self._reached.issuperset(group):
             return
+        self._reached.difference_update(group)
         gang, place = self._gang, Place(group[0], self._values, self._gang)
         components = [to_memory(self._values.vector(store.args[2], gang.width)) for store in group]
-        packed = place.pattern.stride == len(group) and is_dense(len(group))
-        together, first = place.guess() if packed else (True, None)
+        together, first = place.guess() if gang.lanes.is_packed(group) else (True, None)
         for at_once in gang.code.branches(gang.all_active() & together):
             if not at_once:
                 for _, (offset, *scalars) in gang.each_active_lane([place.offsets(), *components]):
@@ -56,15 +80,15 @@ class Records:
 
     def _store_pieces(self, place: Place, group: Group, components: list[Value]) -> None:
         addresses = self._addresses(place)
-        for start, length in self._pieces(place, group):
+        for start, length in self._pieces(place, len(group)):
             for address, row in zip(addresses, transposed_back(components[start : start + length]), strict=True):
                 address.offset(place.element, start).store(row)
 
-    def _pieces(self, place: Place, group: Group) -> Iterator[tuple[int, int]]:
+    def _pieces(self, place: Place, count: int) -> Iterator[tuple[int, int]]:
         """Yield the start and length of pieces that cover a record. The last may overlap the one before."""
-        length = piece_length(min(len(group), self._gang.width), bits_of(place.element))
-        for start in range(0, len(group), length):
-            yield min(start, len(group) - length), length
+        length = piece_length(min(count, self._gang.width), bits_of(place.element))
+        for start in range(0, count, length):
+            yield min(start, count - length), length
 
     def _addresses(self, place: Place) -> list[Value]:
         """Return each lane's address. An inactive lane gets an active one's."""

@@ -14,13 +14,17 @@ def concatenated(vectors: Sequence[Value]) -> Value:
     return vectors[0]
 
 
+def picked(vectors: Sequence[Value], order: Sequence[int]) -> Value:
+    """Return some lanes of vectors of one type, whose lanes are numbered straight through."""
+    half = max((1 << (len(vectors) - 1).bit_length()) // 2, 1)
+    padded = [*vectors, *[vectors[-1]] * (2 * half - len(vectors))]
+    return concatenated(padded[:half]).shuffle(order, concatenated(padded[half:]))
+
+
 def interleaved(vectors: Sequence[Value]) -> Value:
     """Return the first lane of each vector, then the second of each, and so on."""
     count, width = len(vectors), vectors[0].lanes
-    padded = [*vectors, *[vectors[-1]] * ((1 << (count - 1).bit_length()) - count)]
-    half = len(padded) // 2
-    order = [number * width + lane for lane in range(width) for number in range(count)]
-    return concatenated(padded[:half]).shuffle(order, concatenated(padded[half:]))
+    return picked(vectors, [number * width + lane for lane in range(width) for number in range(count)])
 
 
 def transposed(rows: Sequence[Value]) -> list[Value]:

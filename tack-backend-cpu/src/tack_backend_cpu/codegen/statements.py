@@ -70,6 +70,11 @@ class Statements:
         return compute(op.code, op.args[0].dtype, *self._operands(op))
 
     def _convert(self, op: Op) -> Value:
+        (source,) = op.args
+        if self._lanes(op) > 1 and op.code == "cast" and source.code.startswith("to_int") and op.dtype.is_integer:
+            # An int() that is stored or indexes has 64 bits for a moment only.
+            number = self._values.vector(source.args[0], self._gang.width)
+            return convert(source, number, self._gang, self._scope.machine, then=op.dtype)
         return convert(op, self._operands(op)[0], self._gang, self._scope.machine)
 
     def _multiply_add(self, op: Op) -> Value:

@@ -12,16 +12,23 @@ from dataclasses import dataclass, replace
 
 from tack.analysis.effects import JUMPS, jumps_among
 from tack.ir import Op, Region
-from tack_backend_cpu.codegen.arithmetic import compute
+from tack_backend_cpu.codegen.arithmetic import compute, fold_lanes
 from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.reductions import Reduction
 from tack_backend_cpu.codegen.scope import Scope
 from tack_backend_cpu.codegen.statements import Statements
-from tack_backend_cpu.codegen.tiles import trips_per_tile
-from tack_backend_cpu.llvm_text import Value, Variable
+from tack_backend_cpu.llvm_text import I64, Value, Variable
 from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
+from tack_backend_cpu.planning.interior import FIRST_LANE, find_interior
 from tack_backend_cpu.planning.schedule import Schedule
-from tack_backend_cpu.planning.structure import LANES, is_cheap_to_run_masked, is_repeatable, ops_behind, reduced_cells
+from tack_backend_cpu.planning.structure import (
+    LANES,
+    has_common_trips,
+    is_cheap_to_run_masked,
+    is_repeatable,
+    ops_behind,
+    reduced_cells,
+)
 
 #: An innermost loop with a constant count up to this does not poll.
 _SHORT_LOOP = 256
@@ -124,11 +131,13 @@ class Walker:
     def _loop(self, op: Op) -> None:
         code, gang = self._code, self._gang
         before, was_full = gang.mask, gang.full
-        gang.full = was_full and op not in self._uniformity.divergent
         counter = code.variable(code.constant(0))
+        if was_full and has_common_trips(op, self._uniformity):
+            self._common_trips(op, counter)
+        gang.full = was_full and op not in self._uniformity.divergent
         after = code.label()
         self._leave_if_done(op, counter.get(), after)
-        tiled = [load for load, loop in gang.lanes.tiled.items() if loop is op and gang.full]
+        tiled = [access for access, walk in gang.lanes.tiled.items() if walk.loop is op and gang.full]
         with code.loop():
             if tiled:
                 self._stretch(op, tiled, counter, after)
@@ -139,23 +148,34 @@ class Walker:
         code.enter(after)
         gang.activate(before, was_full)
 
+    def _common_trips(self, op: Op, counter: Variable) -> None:
+        """Run the trips that every lane takes, with no mask."""
+        (count,) = op.args
+        least = fold_lanes("min", count.dtype, self._values.vector(count, self._gang.width))
+        with self._code.loop() as done:
+            self._code.jump_if(counter.get() >= least.resize(I64, count.dtype.is_signed), done)
+            self._spend(op, 1)
+            self._trip(op, counter, done)
+        self._gang.activate(self._gang.mask, full=True)
+
     def _spend(self, loop: Op, trips: Value | int) -> None:
         if not _is_short(loop):
             ends_soon = loop.code == "for" and loop.args[0].dtype.bits <= 32 and _is_innermost(loop)
             self._scope.spend(trips * (len(loop.regions[0].ops) + 1), ends_soon)
 
     def _stretch(self, op: Op, tiled: Sequence[Op], counter: Variable, after: str) -> None:
-        """Fetch a tile for each of some loads, and run as many trips as those serve."""
-        (body,), first = op.regions, counter.get()
-        count = (self._values.base(op.args[0]) - first).intrinsic("smin", min(map(trips_per_tile, tiled)))
+        """Fetch a tile for each of some accesses, run as many trips as those serve, and write out what they store."""
+        (body,), first, tiles = op.regions, counter.get(), self._statements.memory.tiles
+        count = tiles.trips(tiled, first, self._values.base(op.args[0]))
         self._spend(op, count)
         self._values.define_index(body.params[0], first, strided=False)
-        self._ops(ops_behind([load.args[1] for load in tiled], body), None)
-        for load in tiled:
-            self._statements.memory.fetch_tile(load, first, count)
+        self._ops(ops_behind([access.args[1] for access in tiled], body), None)
+        for access in tiled:
+            tiles.fetch(access, first, count)
         with self._code.loop() as done:
             self._trip(op, counter, after)
             self._code.jump_if(counter.get() >= first + count, done)
+        tiles.finish(tiled)
 
     def _trip(self, op: Op, counter: Variable, after: str) -> None:
         if op.code == "for":
@@ -250,9 +270,12 @@ def write_iterations(scope: Scope, body: Region, schedule: Schedule, start: Valu
         widths.append(width // 4)
     for each in widths:
         done = code.variable(start)
+        interior = find_interior(body, lanes) if each == width else None
+        whole, its_lanes = (interior.either, interior.lanes) if interior else (body, replace(lanes, width=each))
         for first in _whole_gangs(done, stop, each, may_overlap):
             scope.values.define_index(index, first, strided=True)
-            Walker(scope, Gang(code, scope.machine, replace(lanes, width=each), schedule.mask_bits)).run(body.ops)
+            scope.values.define_index(FIRST_LANE, first, strided=False)
+            Walker(scope, Gang(code, scope.machine, its_lanes, schedule.mask_bits)).run(whole.ops)
         start = done.get()
     if schedule.tail == "scalar":
         with code.counted(start, stop) as position:

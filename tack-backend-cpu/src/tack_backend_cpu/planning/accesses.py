@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from tack.analysis.uniformity import CONSECUTIVE, Uniformity, analyze_uniformity
 from tack.ir import DType, Op, Region
-from tack_backend_cpu.planning.neighbours import Group, component_groups, record_lengths, tiled_loads
+from tack_backend_cpu.planning.neighbours import Group, component_groups, record_lengths
+from tack_backend_cpu.planning.walks import Walk, find_walks
 
 #: Up to this stride, loading the gaps too and shuffling beats loading each lane.
 _DENSE_STRIDE = 4
@@ -46,8 +47,8 @@ class Lanes:
     uniformity: Uniformity
     _guesses: dict[Op, int]
     _records: dict[Op, int] = field(default_factory=dict)
-    #: Each load that fetches a tile at a time, with the loop that it reads ahead in.
-    tiled: dict[Op, Op] = field(default_factory=dict)
+    #: Each load and store that moves a tile at a time.
+    tiled: dict[Op, Walk] = field(default_factory=dict)
     #: For each load or store that is done together with its neighbours, all of them.
     groups: dict[Op, Group] = field(default_factory=dict)
 
@@ -59,8 +60,9 @@ class Lanes:
         uniformity = analyze_uniformity(body, {body.params[-1]: CONSECUTIVE})
         lanes = cls(width, uniformity, _guess_strides(body, uniformity))
         lanes._records.update(record_lengths(body, lambda access: lanes.pattern(access) == ("strided", None)))
-        lanes.tiled.update(tiled_loads(body, lanes._is_far_strided, uniformity.is_uniform))
-        lanes.groups.update(component_groups(body, lanes._may_be_grouped))
+        lanes.tiled.update(find_walks(body, lanes._is_far_strided, uniformity.is_uniform))
+        groups = component_groups(body, lanes._may_be_grouped)
+        lanes.groups.update({access: group for access, group in groups.items() if lanes._gains_from(group)})
         return lanes
 
     def pattern(self, access: Op) -> Pattern:
@@ -85,12 +87,21 @@ class Lanes:
         dense = is_dense(stride) if access.code == "load" else stride in (1, -1)
         return kind == "uniform" or dense or access in self.tiled or access in self.groups
 
+    def is_packed(self, group: Group) -> bool:
+        """Tell whether a group's short records follow each other with no gap, or are guessed to."""
+        return self.pattern(group[0]).stride == len(group) and is_dense(len(group))
+
+    def _gains_from(self, group: Group) -> bool:
+        return self.is_packed(group) or not self.is_vector_wise(group[0])
+
     def _is_far_strided(self, access: Op) -> bool:
         kind, stride = self.pattern(access)
         return kind == "strided" and not is_dense(stride)
 
     def _may_be_grouped(self, access: Op) -> bool:
-        return self.uniformity.is_uniform(access.args[0]) and not self.is_vector_wise(access)
+        kind, stride = self.pattern(access)
+        has_gaps = kind != "uniform" and stride not in (1, -1)
+        return has_gaps and self.uniformity.is_uniform(access.args[0]) and access not in self.tiled
 
 
 ONE_LANE = Lanes(1, Uniformity(), {})

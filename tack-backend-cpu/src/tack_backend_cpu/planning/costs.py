@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tack.ir import DType, Op, Region, is_access
 from tack_backend_cpu.machine import Machine
-from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes, is_dense, piece_length
-from tack_backend_cpu.planning.structure import LANES
+from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes, piece_length
+from tack_backend_cpu.planning.structure import LANES, has_common_trips
 
 #: What a loop is taken to run when its count is unknown.
 _GUESSED_TRIPS = 64
@@ -114,7 +114,8 @@ class _Model:
                 self._machine, op.regions[0], Lanes.of(op.regions[0], op.attrs["schedule"].width), self._known
             )
             return _repeated(op, trip, self._known).plus(Work(10))
-        return _repeated(op, self.body(op.regions[0]).times(_DIVERGENCE if divergent else 1), self._known)
+        waits = divergent and not has_common_trips(op, self._uniformity)
+        return _repeated(op, self.body(op.regions[0]).times(_DIVERGENCE if waits else 1), self._known)
 
     def _op(self, op: Op) -> float:
         if op.code in _FREE:
@@ -146,11 +147,11 @@ class _Model:
         if not vector_wise and (op.code, kind, stride) != ("accumulate", "strided", 1):
             moves = 1 + (kind == "scattered") + (op.code in ("store", "accumulate"))
             return width * (scalar + _LANE_MOVE * moves + masking)
-        if (group := self._lanes.groups.get(op)) and not (stride == len(group) and is_dense(stride)):
+        if (group := self._lanes.groups.get(op)) and not self._lanes.is_packed(group):
             piece = piece_length(len(group), op.args[0].dtype.bits)
             return width * (scalar + _LANE_MOVE) * -(-len(group) // piece) / len(group) + piece * _PLAIN
         if op in self._lanes.tiled:
-            return 1 + 3 * self._registers(op.dtype.bits)
+            return 1 + 3 * self._registers(max(op.args[0].dtype.bits, 32))
         checking = 2 + self._registers(op.args[1].dtype.bits) if kind == "guessed" else 0
         return checking + scalar * self._registers(op.args[0].dtype.bits) * (2 * abs(stride or 1) - 1)
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import TypeAlias
 
-from tack.analysis.effects import JUMPS, defined_values, jumps_among
+from tack.analysis.effects import JUMPS
 from tack.ir import Op, Region, walk
 from tack_backend_cpu.planning.offsets import Sum, as_sum
-from tack_backend_cpu.planning.structure import regions_within, written_arrays
+from tack_backend_cpu.planning.structure import regions_within
 
 #: Accesses in order of address.
 Group: TypeAlias = tuple[Op, ...]
@@ -17,30 +17,6 @@ Group: TypeAlias = tuple[Op, ...]
 _LONGEST_GUESSED_RECORD = 4
 #: Following more records than this at once would make the search quadratic.
 _MOST_WINDOWS = 32
-#: A loop that is known to be shorter than this would never fill a tile.
-_LEAST_TILED_TRIPS = 16
-
-
-def tiled_loads(body: Region, is_far_strided: Callable[[Op], bool], is_uniform: Callable[[Op], bool]) -> dict[Op, Op]:
-    """Find the loads by which each lane walks along a row of its own, and return the `for` that does the walking.
-
-    Such a load can fetch a stretch of every row at once, and transpose it. That reads ahead, so the loop must be sure
-    to reach the load in each of its iterations.
-    """
-    found, written = {}, written_arrays(body)
-    for loop in body.walk():
-        if loop.code != "for" or not is_uniform(loop.args[0]) or loop.args[0].constant in range(_LEAST_TILED_TRIPS):
-            continue
-        (region,) = loop.regions
-        loads = [op for op in region.ops if op.code == "load" and is_far_strided(op)]
-        if not loads or any(jumps_among(region.ops)):
-            continue
-        (index,), inside = region.params, defined_values(region)
-        for load in loads:
-            offset = as_sum(load.args[1])
-            if load.args[0] not in written and offset.weight(index) == 1 and offset.changes_only_with(index, inside):
-                found[load] = loop
-    return found
 
 
 def record_lengths(body: Region, has_unknown_stride: Callable[[Op], bool]) -> dict[Op, int]:

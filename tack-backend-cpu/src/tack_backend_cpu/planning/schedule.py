@@ -11,6 +11,7 @@ from tack.ir import DType, Op, Region, is_access
 from tack_backend_cpu.machine import Machine
 from tack_backend_cpu.planning.accesses import ONE_LANE, Lanes
 from tack_backend_cpu.planning.costs import cycles
+from tack_backend_cpu.planning.interior import find_interior
 from tack_backend_cpu.planning.structure import size_of
 
 _WIDEST = 64
@@ -22,6 +23,8 @@ _HUGE_BODY = 400
 _LOCAL_BYTES = 1 << 17
 #: A loop of at most this many ops that accumulates would wait on its own results in a narrower gang.
 _LIGHT_LOOP = 12
+#: The share of gangs that is taken to touch an edge.
+_AT_EDGES = 0.15
 
 
 class Schedule(NamedTuple):
@@ -58,8 +61,15 @@ def in_lanes(machine: Machine, body: Region, count: Op) -> Choice:
         width //= 2
     if width == 1:
         return Choice(math.inf, Schedule())
-    cost = cycles(machine, body, replace(lanes, width=width)).fixed
+    cost = _cycles(machine, body, replace(lanes, width=width))
     return Choice(cost, Schedule(width, 1 if machine.has_mask_registers else bits, _tail(machine, body, lanes)))
+
+
+def _cycles(machine: Machine, body: Region, lanes: Lanes) -> float:
+    general, interior = cycles(machine, body, lanes).fixed, find_interior(body, lanes)
+    if interior is None:
+        return general
+    return _AT_EDGES * general + (1 - _AT_EDGES) * cycles(machine, interior.alone, interior.lanes).fixed
 
 
 def _usual_bits(body: Region, lanes: Lanes) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tack.analysis.effects import JUMPS, defined_values, free_values
+from tack.analysis.uniformity import Uniformity
 from tack.ir import Effect, Op, Region, effect, is_access, is_pure
 
 #: The backend's own op: a loop in scalar code whose iterations run in lanes. It may `reduce` into outer cells.
@@ -13,6 +14,8 @@ LANES = "lanes"
 
 #: Testing the mask and branching around a region costs about as much as this many ops.
 _CHEAP_OPS = 8
+#: The most ops of an inner loop that is written both with a mask and without.
+_LARGEST_BODY_TWICE = 150
 _SLOW = frozenset({"div", "sqrt", "quot", "rem", "table"})
 
 
@@ -65,6 +68,15 @@ def ops_behind(values: Sequence[Op], region: Region) -> list[Op]:
 def size_of(region: Region) -> int:
     """Count the ops that become instructions, at any depth."""
     return sum(op.code not in ("const", "var", "get") for op in region.walk())
+
+
+def has_common_trips(loop: Op, uniformity: Uniformity) -> bool:
+    """Tell whether a small loop's count differs by a stride, as in a triangle, so that lanes part only near its end."""
+    if loop.code != "for" or uniformity.of(loop.args[0]).kind != "strided":
+        return False
+    (body,) = loop.regions
+    is_straight = not any(op.code in ("for", "loop", *JUMPS) for op in body.walk())
+    return is_straight and size_of(body) <= _LARGEST_BODY_TWICE
 
 
 def can_run_anywhere(op: Op) -> bool:

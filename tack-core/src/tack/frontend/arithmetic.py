@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -142,6 +143,8 @@ def power(cx: Context, base: Value, exponent: Value) -> Scalar:
     value = convert(cx, base, dtype)
     if constant == 0.5:
         return Scalar(cx.emit("sqrt", value), kind.weak)
+    if constant in (-0.5, 1.5, -1.5):
+        return Scalar(_half_power(cx, value, constant), kind.weak)
     if constant in (-1, -2):
         reciprocal = cx.emit("div", cx.const(1, dtype), value)
         return Scalar(_multiply_out(cx, reciprocal, int(-constant)), kind.weak)
@@ -149,6 +152,23 @@ def power(cx: Context, base: Value, exponent: Value) -> Scalar:
         op = _multiply_out(cx, value, int(constant))
         return Scalar(op, kind.weak, fusable=dtype.is_float and op.code == "mul" and op is not value)
     return Scalar(cx.emit("pow", value, convert(cx, exponent, dtype)), kind.weak)
+
+
+def _half_power(cx: Context, base: Op, exponent: float) -> Op:
+    """Raise to -0.5, 1.5 or -1.5 through a square root, as forces between particles do. The error is under 3 ulp."""
+    size = cx.emit("abs", base)
+    # Where `sqrt` gives -0.0 and NaN, `pow` treats -0.0 and -inf as their magnitudes.
+    is_finite = cx.emit("lt", size, cx.const(math.inf, base.dtype))
+    is_negative = cx.emit("and", cx.emit("lt", base, cx.const(0, base.dtype)), is_finite)
+    root = cx.emit("sqrt", cx.emit("select", is_negative, base, size))
+    if exponent == 1.5:
+        return cx.emit("mul", size, root)
+    if exponent == -0.5:
+        return cx.emit("div", cx.const(1, base.dtype), root)
+    # An exact scaling keeps the divisor normal wherever the result is neither 0 nor infinite.
+    is_large = cx.emit("lt", cx.const(1, base.dtype), size)
+    scale = cx.emit("select", is_large, cx.const(2.0**-60, base.dtype), cx.const(2.0**60, base.dtype))
+    return cx.emit("div", scale, cx.emit("mul", cx.emit("mul", size, scale), root))
 
 
 def _multiply_out(cx: Context, base: Op, exponent: int) -> Op:

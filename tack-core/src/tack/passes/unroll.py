@@ -11,6 +11,8 @@ from tack.ir.nodes import space_of
 _MOST_ITERATIONS = 64
 #: The most ops that a loop may become: any loop, and one whose copies then lose their tables, selects or scratch.
 _MOST_OPS, _MOST_OPS_THAT_FOLD = 256, 4096
+#: A loop over the few components of a record, such as a pixel, may become more: its accesses can then go together.
+_MOST_COMPONENTS, _MOST_OPS_OF_COMPONENTS = 4, 2048
 
 
 def unroll(function: Function) -> Function:
@@ -40,7 +42,9 @@ def _is_worthwhile(loop: Op, size: int, chosen: set[Op]) -> bool:
     inner = {op.code for op in body.walk() if op not in chosen}
     if not inner.isdisjoint(("parallel", "threads", "barrier")):
         return False
-    return (size <= _MOST_OPS and inner.isdisjoint(("for", "loop"))) or _index_chooses(loop)
+    fills_record = loop.args[0].constant <= _MOST_COMPONENTS and any(op.code == "store" for op in body.ops)
+    most = _MOST_OPS_OF_COMPONENTS if fills_record else _MOST_OPS
+    return (size <= most and inner.isdisjoint(("for", "loop"))) or _index_chooses(loop)
 
 
 def _index_chooses(loop: Op) -> bool:
