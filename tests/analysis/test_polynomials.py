@@ -47,10 +47,10 @@ def test_whatever_is_proved_holds_wherever_the_facts_do():
         assumed = [random_polynomial(rng) for _ in range(2)]
         goal = rng.choice([random_polynomial(rng), assumed[0] + random_polynomial(rng)])
         facts = Facts(SYMBOLS, assumed)
-        claims = facts.prove(goal), facts.prove_positive(goal), facts.prove_nonzero(goal), goal.has_no_integer_root()
+        claims = facts.prove(goal), facts.prove_nonzero(goal), goal.has_no_integer_root()
         if any(claims):
             values = {at(goal, point) for point in POINTS if all(at(fact, point) >= 0 for fact in assumed)}
-            truths = min(values, default=0) >= 0, min(values, default=1) >= 1, 0 not in values, 0 not in values
+            truths = min(values, default=0) >= 0, 0 not in values, 0 not in values
             assert all(truth for claim, truth in zip(claims, truths, strict=True) if claim), (goal, assumed)
             needed_the_facts += claims[0] and not Facts(SYMBOLS).prove(goal)
     assert needed_the_facts > 100

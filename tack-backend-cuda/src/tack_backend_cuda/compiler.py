@@ -19,7 +19,7 @@ OPTIONS = (
     "--no-cache",
     "--disable-warnings",
 )
-#: The first version whose assembler was seen to need no `repair`.
+#: The first version whose assembler was seen to need no `repair` but `isolate_choices`.
 SOUND_ASSEMBLER = [13, 5]
 
 
@@ -85,10 +85,10 @@ def _output(program: Any, kind: str) -> bytes:
 
 def _assembly(program: Any) -> tuple[str, bool]:
     """Return a program's PTX, and whether it had to be repaired for this version's assembler."""
-    from tack.emit.ptx import repair
+    from tack.emit.ptx import isolate_choices, repair
 
     original = _output(program, "PTX").rstrip(b"\0").decode()
-    repaired = repair(original) if version() < SOUND_ASSEMBLER else original
+    repaired = repair(original) if version() < SOUND_ASSEMBLER else isolate_choices(original)
     return repaired, repaired != original
 
 

@@ -108,7 +108,7 @@ class Memory:
 
     def _load_all(self, place: Place, first: Value) -> Value:
         """Load every lane of a strided access."""
-        width, stride = self._gang.width, place.pattern.stride
+        stride = place.pattern.stride
         if stride == 1:
             return first.load(place.type)
         if stride is not None and is_dense(stride):

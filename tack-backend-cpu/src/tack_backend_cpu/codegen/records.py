@@ -34,7 +34,8 @@ class Records:
 
     def _load_pieces(self, place: Place, position: int, count: int) -> list[Value]:
         """Return the components of the records, of which a place is the one at some position."""
-        addresses, components = self._addresses(place), {}
+        addresses = self._addresses(place)
+        components: dict[int, Value] = {}
         for start, length in self._pieces(place, count):
             piece = vector_of(place.element, length)
             rows = [address.offset(place.element, start - position).load(piece) for address in addresses]

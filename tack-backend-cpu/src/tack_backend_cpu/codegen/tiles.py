@@ -80,10 +80,8 @@ class Tiles:
         """Return the address of the vector that stands for an access's elements in this trip, if it has a tile now."""
         if access not in self._stretches:
             return None
-        trip, (first, stretch) = (
-            self._values.base(self._walks[access].loop.regions[0].params[0]),
-            self._stretches[access],
-        )
+        first, stretch = self._stretches[access]
+        trip = self._values.base(self._walks[access].loop.regions[0].params[0])
         return self._tile(access).address.offset(vector_of(stretch.element, self._gang.width), trip - first)
 
     def finish(self, accesses: Sequence[Op]) -> None:
@@ -127,10 +125,8 @@ class Tiles:
     def _leftovers(self, tile: Value, stretch: _Stretch) -> Iterator[tuple[Value, Value]]:
         """Yield an element's address in the array and in the tile, inside loops over those that fill no block."""
         code, width, (element, first, stride, trips) = self._code, self._gang.width, stretch
-        with (
-            code.counted(trips & -piece_length(width, bits_of(element)), trips) as start,
-            code.counted(0, width) as lane,
-        ):
+        in_blocks = trips & -piece_length(width, bits_of(element))
+        with code.counted(in_blocks, trips) as start, code.counted(0, width) as lane:
             yield first.offset(element, lane * stride + start), tile.offset(element, start * width + lane)
 
     def _tile(self, access: Op) -> _Tile:

@@ -62,6 +62,11 @@ def _burdens(region: Region, lanes: Lanes) -> int:
     )
 
 
+def _plainness(span: Span) -> tuple[bool, int, int]:
+    """Rank first a value that moves with the lanes, then one that moves forwards, then one with least added to it."""
+    return span.stride != 0, span.stride, -span.magnitude
+
+
 class _ClearOfEdges(Rewriter):
     """Copies a body, assuming of each edge that the gang is clear of it."""
 
@@ -120,7 +125,7 @@ class _ClearOfEdges(Rewriter):
             self._assume(self._before.emit("le", self._before.const(0, i64), spans[0].low))
             result: Op | None = args[0]
         elif op.code in ("quot", "rem"):
-            result = self._division(op, *args, spans[0])
+            result = self._division(op, args[0], args[1], spans[0])
         elif op.code in ("min", "max"):
             result = self._clamp(op.code, args, spans)
         else:
@@ -167,9 +172,7 @@ class _ClearOfEdges(Rewriter):
         spans = {choice: span for choice in choices if (span := self.spans.of(choice))}
         if known is None or not spans or not any(map(self._moves, choices)):
             return None
-        usual = max(
-            spans, key=lambda choice: (spans[choice].stride != 0, spans[choice].stride, -spans[choice].magnitude)
-        )
+        usual = max(spans, key=lambda choice: _plainness(spans[choice]))
         self._assume(known if usual is choices[0] else self._before.emit("not", known))
         return usual
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tack.analysis.ranges import Interval, analyze_ranges
+from tack.analysis.intervals import Interval
+from tack.analysis.ranges import analyze_ranges
 from tack.ir import DType, Function, Op, Rewriter, i16, u16
 from tack.passes.dead_code import remove_dead_code
 

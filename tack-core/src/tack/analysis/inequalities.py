@@ -38,11 +38,6 @@ class Facts:
         self._steps = _STEPS_PER_PROOF
         return self._prove(goal)
 
-    def prove_positive(self, goal: Polynomial) -> bool:
-        """Tell whether a polynomial is provably at least 1."""
-        self._steps = _STEPS_PER_PROOF
-        return self._prove_positive(goal)
-
     def prove_nonzero(self, goal: Polynomial) -> bool:
         """Tell whether a polynomial is provably not 0."""
         if self.prove(goal - 1) or self.prove(-goal - 1):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tack.conformance.case import Case
 from tack.conformance.generated.control import control_program
+from tack.conformance.generated.images import image_program
 from tack.conformance.generated.nests import nest_program
 from tack.conformance.generated.program import Program
 from tack.conformance.sources import define
@@ -17,9 +18,12 @@ _SIGN_OF_ZERO = 1e-30
 
 
 def random_program(seed: int, source: str | None = None) -> Program:
-    """Draw the program of a seed. Of each seven, three are control flow, three loop nests, and one has workgroups."""
+    """Draw the program of a seed. Of each seven, four are control flow, two loop nests, and one works on images."""
     draw, kind = random.Random(seed), seed % 7
-    program = nest_program(draw) if kind % 2 else control_program(draw, _is_debug(seed), with_groups=kind == 6)
+    if kind % 2:
+        program = image_program(draw) if kind == 5 else nest_program(draw)
+    else:
+        program = control_program(draw, _is_debug(seed), with_groups=kind == 6)
     return replace(program, source=source or program.source)
 
 

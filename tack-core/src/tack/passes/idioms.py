@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
-from tack.ir import ArrayType, Builder, Op, i64, integer_type
+from tack.ir import OPS, ArrayType, Builder, Op, i64, integer_type, is_pure
 
 
 def joined(builder: Builder, code: str, values: Sequence[Op]) -> Op:
@@ -43,3 +43,8 @@ def as_bits(builder: Builder, value: Op, signed: bool = False) -> Op:
 def same_bits(builder: Builder, first: Op, second: Op, signed: bool = False) -> Op:
     """Compare by bits, so that a NaN equals itself and the two zeros differ."""
     return builder.emit("eq", as_bits(builder, first, signed), as_bits(builder, second, signed))
+
+
+def runs_anywhere(op: Op) -> bool:
+    """Tell whether an op is pure and always defined, as a shift or division by a small constant is."""
+    return is_pure(op) and (not OPS[op.code].domain or op.args[-1].constant in range(1, op.dtype.bits))

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from tack.analysis.footprints import Access, Loop, footprints
 from tack.analysis.polynomials import Polynomial
 from tack.analysis.symbols import level_of
-from tack.ir import OPS, Block, Function, Op, Rewriter, is_pure
+from tack.ir import Block, Function, Op, Rewriter, is_pure
+from tack.passes.idioms import runs_anywhere
 
 #: Ops whose order within an iteration shows, or that tie its inner trips together.
 _ORDERED = frozenset({"print", "check", "allocate"})
@@ -21,12 +22,16 @@ _SHORT = 16
 
 def merge_nested_loops(function: Function) -> Function:
     """Make each perfectly nested, independent `for` an axis of its parallel loop."""
-    loops = [op for op in function.walk() if op.code == "parallel" and "workgroup" not in op.attrs]
-    loops = [loop for loop in loops if _nested_loop(loop) and not any(op.code in _ORDERED for op in _inside(loop))]
+    loops = [op for op in function.walk() if op.code == "parallel" and _nested_loop(op) and may_join(op)]
     if not loops:
         return function
     tables = {loop.op: loop for loop in footprints(function).loops}
     return _Merger({loop: nest for loop in loops if len(nest := _nest(loop, tables)) > 1}).run(function)
+
+
+def may_join(parallel: Op) -> bool:
+    """Tell whether nothing in a parallel loop ties the trips of its inner loops to one thread."""
+    return "workgroup" not in parallel.attrs and not any(op.code in _ORDERED for op in _inside(parallel))
 
 
 def _inside(loop: Op) -> list[Op]:
@@ -58,16 +63,11 @@ def _count_ops(loop: Op, around: Sequence[Op]) -> list[Op] | None:
     for outer in reversed(around):
         for op in reversed([*outer.regions[0].params, *outer.regions[0].ops]):
             if op in needed:
-                if not _runs_anywhere(op):
+                if not runs_anywhere(op):
                     return None
                 needed.update(op.args)
                 found.append(op)
     return found[::-1]
-
-
-def _runs_anywhere(op: Op) -> bool:
-    """Tell whether an op is pure and always defined, as a shift or division by a small constant is."""
-    return is_pure(op) and (not OPS[op.code].domain or op.args[-1].constant in range(1, op.dtype.bits))
 
 
 def _is_independent(loop: Loop) -> bool:

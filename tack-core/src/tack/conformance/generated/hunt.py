@@ -10,6 +10,7 @@ import ast
 import collections
 import multiprocessing
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -94,16 +95,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     for device in options.devices:
         _open(device)
-    seeds = range(options.first, options.first + options.count)
+    seeds = range(options.first, options.first + options.count * options.step, options.step)
     jobs = iter([(device, seed) for seed in seeds for device in options.devices])
     deadline = time.monotonic() + options.seconds
+    outcomes: list[tuple[str, Verdict]] = []
     with ThreadPoolExecutor(options.jobs) as threads:
-        shares = [threads.submit(_hunt, jobs, deadline, options) for _ in range(options.jobs)]
-        outcomes = [outcome for share in shares for outcome in share.result()]
-    for device in options.devices:
+        shares = [threads.submit(_hunt, jobs, deadline, options, outcomes) for _ in range(options.jobs)]
+        try:
+            for share in shares:
+                share.result()
+        finally:
+            # After Ctrl-C the counts so far are still worth having, and no further program should start.
+            finished = list(outcomes)
+            collections.deque(jobs, maxlen=0)
+            _print_counts(options.devices, finished)
+    return int(any(verdict.is_failure for _, verdict in finished))
+
+
+def _print_counts(devices: Sequence[str], outcomes: Sequence[tuple[str, Verdict]]) -> None:
+    for device in devices:
         counts = collections.Counter(verdict.kind for each, verdict in outcomes if each == device)
-        print(f"{device}: {', '.join(f'{count} {kind}' for kind, count in counts.most_common())}")
-    return int(any(verdict.is_failure for _, verdict in outcomes))
+        print(f"{device}: {', '.join(f'{count} {kind}' for kind, count in counts.most_common())}", flush=True)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -111,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("devices", nargs="+", metavar="DEVICE", help="perhaps with options: interpreter,grid=True")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="how many programs to run on each device")
+    parser.add_argument("--step", type=int, default=1, help="from one seed to the next; 7 keeps to one kind of program")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="how many processes to use")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start nothing after this long")
     parser.add_argument("--shrink", type=float, default=60, metavar="SECONDS", help="the most to spend on each failure")
@@ -118,8 +131,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _hunt(jobs: Iterator[tuple[str, int]], deadline: float, options: argparse.Namespace) -> list[tuple[str, Verdict]]:
-    worker, outcomes = Worker(options.patience), []
+def _hunt(
+    jobs: Iterator[tuple[str, int]], deadline: float, options: argparse.Namespace, outcomes: list[tuple[str, Verdict]]
+) -> None:
+    worker = Worker(options.patience)
     try:
         for device, seed in jobs:
             if time.monotonic() > deadline:
@@ -133,11 +148,12 @@ def _hunt(jobs: Iterator[tuple[str, int]], deadline: float, options: argparse.Na
                 print(f"Seed {seed} on {device}, cut down:\n{source}", flush=True)
     finally:
         worker.close()
-    return outcomes
 
 
 def _serve(connection: Connection) -> None:
     os.environ["TACK_CACHE"] = "off"
+    # Ctrl-C reaches the whole group of processes, and would pass for a crash here.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
         device, seed, source = connection.recv()
         connection.send(judged(device, seed, source))

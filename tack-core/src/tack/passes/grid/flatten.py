@@ -7,23 +7,15 @@ which the host decides at each launch.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from tack.analysis.polynomials import ONE, Polynomial
 from tack.ir import Block, Builder, Op, Rewriter, i64, is_access
 from tack.passes.grid.integers import Integer
 from tack.passes.grid.offsets import Offsets
-from tack.passes.grid.stage import ParallelStage
+from tack.passes.grid.stage import ParallelStage, SecondForm
 
 
-class Flattened(NamedTuple):
-    """A stage with one axis, which may stand in for the original if `applies`, an op before its loop, is true."""
-
-    stage: ParallelStage
-    applies: Op
-
-
-def flatten(stage: ParallelStage) -> Flattened | None:
+def flatten(stage: ParallelStage) -> SecondForm | None:
     """Return the flat form of a loop that uses its indices only to walk arrays in C order."""
     offsets = Offsets(stage)
     walks = _walks(stage, offsets) if len(stage.counts) > 1 else None
@@ -51,7 +43,7 @@ def flatten(stage: ParallelStage) -> Flattened | None:
     flat = replace(
         stage, name=f"{stage.name}_flat", before=before, counts=(count,), limits=stage.limits[-1:], body=body.freeze()
     )
-    return Flattened(flat, applies)
+    return SecondForm(flat, applies)
 
 
 def _walks(stage: ParallelStage, offsets: Offsets) -> list[Polynomial] | None:

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tack.analysis.polynomials import Polynomial
-from tack.ir import Effect, Op, Region, Rewriter, Target, effect, is_access
+from tack.ir import Effect, Op, Region, Rewriter, Target, effect
 from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
+from tack.passes.grid.walks import can_move
 
 #: The backend's compiler unrolls a light loop further, up to this `weight`.
 UNROLLED_WEIGHT = 256
@@ -56,19 +57,12 @@ class _Widener(Rewriter):
             return {}
         starts = {}
         for op in body.ops:
-            if op.code in ("load", "store") and op.args[0].attrs.get("aligned") and self._can_move(op.args[0], body):
+            is_aligned = op.code in ("load", "store") and op.args[0].attrs.get("aligned")
+            if is_aligned and can_move(op.args[0], body, self._offsets):
                 start = self._offsets[op.args[1]] - self._offsets[body.params[0]]
                 if inside.isdisjoint(self._offsets.atoms(start)) and wide_lanes(op.args[0].dtype, self._target) > 1:
                     starts[op] = start
         return starts
-
-    def _can_move(self, array: Op, body: Region) -> bool:
-        """Tell whether an array's loads may come early and its store late: no trip reads what has been written."""
-        *earlier, last = (op for op in body.walk() if is_access(op) and op.args[0] is array)
-        if any(op.code != "load" for op in earlier):
-            return False
-        one_element = all(self._offsets[op.args[1]] == self._offsets[last.args[1]] for op in earlier)
-        return last.code == "load" or (last.code == "store" and one_element)
 
     def _strides_to_align(self, start: Polynomial, lanes: int) -> list[Op] | None:
         """Return parameters that align an offset if they are multiples of the lanes, or None if none do."""

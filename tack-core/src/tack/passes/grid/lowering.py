@@ -11,12 +11,14 @@ from tack.ir import Block, Builder, Function, Module, Op, Rewriter, Target, i64
 from tack.passes.grid import loops
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.coarsen import coarsen
-from tack.passes.grid.flatten import Flattened, flatten
+from tack.passes.grid.flatten import flatten
 from tack.passes.grid.geometry import Shape
 from tack.passes.grid.groups import Group, fit_group, require_group
 from tack.passes.grid.inner_loops import widen_inner_loops
+from tack.passes.grid.loads_ahead import load_ahead
+from tack.passes.grid.shared_rows import share_rows
 from tack.passes.grid.spread import SpreadStage
-from tack.passes.grid.stage import ParallelStage, take_apart
+from tack.passes.grid.stage import ParallelStage, SecondForm, take_apart
 from tack.passes.grid.tiling import choose_tiling
 
 #: Adds to `main` what replaces one `launch`, given its arguments.
@@ -47,20 +49,23 @@ def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lower
     stage = loops.confine_continue(stage)
     stage = loops.reduce_fixed_elements(stage)
     if stage.workgroup:
-        return _spread(stage, target, require_group(stage, target, stage.workgroup), Shape(1), scratch)
+        return _optimize_and_spread(stage, target, scratch)
     stage = loops.order_axes_by_density(stage)
     general = _optimize_and_spread(stage, target, scratch)
-    if flattened := flatten(stage):
-        flat = _optimize_and_spread(flattened.stage, target, scratch)
-        return _Lowered(general.functions + flat.functions, partial(_launch_either, flattened, flat, general))
+    if form := flatten(stage) or share_rows(stage, target):
+        second = _optimize_and_spread(form.stage, target, scratch)
+        return _Lowered(general.functions + second.functions, partial(_launch_either, form, second, general))
     return general
 
 
 def _optimize_and_spread(stage: ParallelStage, target: Target, scratch: Builder) -> _Lowered:
+    if stage.workgroup:
+        return _spread(stage, target, require_group(stage, target, stage.workgroup), Shape(1), scratch)
     axes = Axes(stage)
     tiling = choose_tiling(stage, axes, target)
     stage = coarsen(stage, axes, tiling)
     stage = widen_inner_loops(stage, target, tiling.unrolling)
+    stage = load_ahead(stage, target) if tiling.walks else stage
     stage = loops.merge_outer_axes(stage)
     return _spread(stage, target, fit_group(stage, target, tiling.group_size), tiling.shape, scratch)
 
@@ -76,13 +81,11 @@ def _launch_one_thread(entry: str, builder: Builder, args: Sequence[Op]) -> None
     builder.emit("launch_grid", one, one, one, *args, entry=entry)
 
 
-def _launch_either(
-    flattened: Flattened, flat: _Lowered, general: _Lowered, builder: Builder, args: Sequence[Op]
-) -> None:
-    (applies,) = flattened.stage.on_host(builder, args, [flattened.applies])
-    for block, form in zip(builder.branches(applies), (flat, general), strict=True):
+def _launch_either(form: SecondForm, second: _Lowered, general: _Lowered, builder: Builder, args: Sequence[Op]) -> None:
+    (applies,) = form.stage.on_host(builder, args, [form.applies])
+    for block, lowered in zip(builder.branches(applies), (second, general), strict=True):
         with builder.into(block):
-            form.launch(builder, args)
+            lowered.launch(builder, args)
 
 
 class _Launches(Rewriter):

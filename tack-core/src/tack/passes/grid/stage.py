@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tack.analysis.ranges import value_ranges
 from tack.ir import Builder, Function, Location, Op, Region, Rewriter, is_pure
@@ -59,6 +60,13 @@ class ParallelStage:
         host.values.update(zip(self.params, args, strict=True))
         host.inline(op for op in self.before if op in needed)
         return [host.values[value] for value in values]
+
+
+class SecondForm(NamedTuple):
+    """A stage that stands in for another at each launch where `applies`, an op before its loop, is true."""
+
+    stage: ParallelStage
+    applies: Op
 
 
 def take_apart(stage: Function) -> ParallelStage | None:

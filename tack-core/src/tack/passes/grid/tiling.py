@@ -49,6 +49,8 @@ class Tiling:
     least_iterations: int = 0
     #: The most times that the backend's compiler should unroll an inner loop of wide accesses.
     unrolling: int = 4
+    #: Whether each thread walks a row of its own.
+    walks: bool = False
 
 
 def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
@@ -76,7 +78,7 @@ def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[O
     rows, runs = [1, *sharers][-2:]
     if rows * runs == 1 and _walks_rows(stage, axes, loads):
         size = max(WALKING_GROUP, target.grid.subgroup_size)
-        return Tiling(size, Shape(LOOPING_WIDTH), unrolling=WALKING_UNROLLING)
+        return Tiling(size, Shape(LOOPING_WIDTH), unrolling=WALKING_UNROLLING, walks=True)
     least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
     return Tiling(LOOPING_GROUP, Shape(LOOPING_WIDTH), runs=runs, rows=rows, least_iterations=least)
 

@@ -1,0 +1,218 @@
+"""A second form of a stage whose iterations each walk a long row: a group fetches its rows together.
+
+The trips of such a loop keep their order, so a row has one thread, its *owner*. Alone, owners would touch a different
+cache line each, and a few thousand of them could not keep the memory busy. Here every thread of a group carries part of
+a tile between the arrays and shared memory, and the next tile is on its way while the owners run through this one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from tack.analysis.symbols import in_order
+from tack.ir import ArrayType, Builder, DType, Op, Rewriter, Target, i32, i64, parameter
+from tack.passes.grid.costs import is_long_loop
+from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
+from tack.passes.grid.stage import ParallelStage, SecondForm
+from tack.passes.grid.walks import Walk, Walks
+from tack.passes.idioms import joined
+
+GROUP, ROWS = 128, 32
+#: A group's tiles hold about this much between them, which is also what it has in flight.
+TILE_BYTES = 1 << 14
+#: The trips that a tile serves are at most `GROUP`, and at least this.
+LEAST_TRIPS = 32
+#: Shorter rows than this are better left to their owners.
+LEAST_LENGTH = 192
+#: Walks down columns are contiguous as they are. They need help only with this small a share of the device's threads.
+FEW_COLUMNS = 8
+_UNROLLING = 16
+
+
+def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
+    """Return the form for long rows, if the stage walks any and the device has room for their tiles."""
+    grid = target.grid
+    assert grid
+    if len(stage.counts) > 1 or grid.max_group_size < GROUP or not any(map(is_long_loop, stage.find("for"))):
+        return None
+    walks = Walks(stage, target)
+    if not walks.loops or any(stage.find("accumulate")) or any(stage.find("allocate")):
+        return None
+    widest = max(sum(walk.own_bytes for walk in each) for each in walks.loops.values())
+    trips = min(floor_power_of_two(TILE_BYTES // (ROWS * widest)), GROUP)
+    if trips < LEAST_TRIPS:
+        return None
+    before = Builder()
+    applies = _applies(before, stage, walks, grid.resident_threads // FEW_COLUMNS)
+    groups = ((Integer(before, stage.counts[0]) - 1) >> log2(ROWS)) + 1
+    writer = _GroupWriter(stage, walks, trips)
+    shared = replace(
+        stage,
+        name=f"{stage.name}_rows",
+        before=stage.before + before.block.freeze().ops,
+        counts=(groups.op,),
+        limits=(-(-stage.limits[0] // ROWS),),
+        body=writer.builder.block.freeze(),
+        workgroup=GROUP,
+    )
+    # The rest is for reductions.
+    fits = sum(op.attrs["shape"][0] * op.dtype.itemsize for op in shared.shared_arrays) <= grid.shared_bytes * 3 // 4
+    return SecondForm(shared, applies) if fits else None
+
+
+def _applies(builder: Builder, stage: ParallelStage, walks: Walks, few_columns: int) -> Op:
+    """Add a test that every walking loop is long, and that its threads need help."""
+    lengths, rewriter = [loop.args[0] for loop in walks.loops], Rewriter(builder)
+    rewriter.inline(op for op in in_order(lengths, lambda op: op.args) if op.code != "param")
+    least = Integer.constant(builder, LEAST_LENGTH, i64)
+    tests = [least <= Integer(builder, rewriter.values.get(length, length)) for length in lengths]
+    if not any(walk.kind == "row" for each in walks.loops.values() for walk in each):
+        tests.append(Integer(builder, stage.counts[0]) <= few_columns)
+    return joined(builder, "and", tests)
+
+
+class _GroupWriter(Rewriter):
+    """Writes the body for a group. All its threads go through the code around the walks, but only owners act."""
+
+    def __init__(self, stage: ParallelStage, walks: Walks, trips: int) -> None:
+        (self._index,) = stage.indices
+        group = parameter("group", self._index.dtype)
+        super().__init__(Builder([group]))
+        self._walks = walks
+        self._trips = trips
+        self._arrays: dict[tuple[DType, int, int], Op] = {}
+        self._declarations = self.builder.placeholder()
+        self._thread = Integer.position(self.builder, "thread_id")
+        self._top = Integer(self.builder, group) * ROWS
+        #: The number, within the group, of its last row. The threads past it repeat its position.
+        self._last_row = (Integer(self.builder, stage.counts[0]) - 1 - self._top).min(ROWS - 1).to(i32)
+        self._place = _place(self._thread, Integer(self.builder, group))
+        self._owns = self._place <= self._last_row
+        self.values[self._index] = (self._top + self._place.min(self._last_row)).op
+        self.inline(stage.body.ops)
+
+    def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
+        builder = self.builder
+        if op in self._walks.loops:
+            self._walk(op, Integer(builder, args[0]).max(0))
+            return None
+        if op in self._walks.nests or op in self._walks.positional or op.code in ("var", "get", "set"):
+            return self.copy(op, args)
+        cell = builder.emit("var", builder.const(0, op.dtype)) if op.type else None
+        with builder.when(self._owns):
+            value = self._plain().copy(op, args)
+            if cell and value:
+                builder.emit("set", cell, value)
+        return cell and builder.emit("get", cell)
+
+    def _plain(self) -> Rewriter:
+        plain = Rewriter(self.builder)
+        plain.values = self.values
+        return plain
+
+    def _walk(self, loop: Op, count: Integer) -> None:
+        """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched."""
+        builder, walks = self.builder, self._walks.loops[loop]
+        tiles = self._tiles(walks)
+        carried = {
+            walk: [builder.emit("var", builder.const(0, walk.array.dtype)) for _ in range(self._share(walk))]
+            for walk in walks
+            if walk.loads
+        }
+        turns = ((count - 1) >> log2(self._trips)) + 1
+        with counted(turns + 1, "turn", unroll=1) as turn:
+            builder.emit("barrier")
+            for walk, cells in carried.items():
+                for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
+                    with self._if_distinct(walk):
+                        builder.emit("store", tiles[walk], self._slot(row, trip), builder.emit("get", cell))
+            builder.emit("barrier")
+            with builder.when(turn < turns):
+                for walk, cells in carried.items():
+                    self._fetch(loop, walk, cells, turn * self._trips, count)
+            start = (turn - 1).max(0) * self._trips
+            length = (count - start).min(self._trips).where(Integer.constant(builder, 0, count.op.dtype) < turn, 0)
+            with builder.when(self._owns):
+                self._run_trips(loop, tiles, start, length)
+            if stored := [walk for walk in walks if walk.stores]:
+                builder.emit("barrier")
+                for walk in stored:
+                    self._flush(loop, walk, tiles[walk], start, length)
+        if stored:
+            builder.emit("barrier")
+
+    def _tiles(self, walks: Sequence[Walk]) -> dict[Walk, Op]:
+        """Give each walk a shared array. Other loops use the same ones."""
+        tiles: dict[Walk, Op] = {}
+        for walk in walks:
+            dtype, length = walk.array.dtype, (1 if walk.kind == "common" else ROWS) * (self._trips + 1)
+            key = dtype, length, sum((tile.dtype, *tile.attrs["shape"]) == (dtype, length) for tile in tiles.values())
+            if key not in self._arrays:
+                shared = ArrayType(dtype, space="shared")
+                with self.builder.into(self._declarations):
+                    self._arrays[key] = self.builder.emit("allocate", type=shared, shape=(length,))
+            tiles[walk] = self._arrays[key]
+        return tiles
+
+    def _share(self, walk: Walk) -> int:
+        return 1 if walk.kind == "common" else ROWS * self._trips // GROUP
+
+    def _elements(self, walk: Walk) -> Iterator[tuple[Integer, Integer]]:
+        """Yield the row and trip of each element of a tile that this thread carries. Neighbours carry neighbours."""
+        width = ROWS if walk.kind == "column" else self._trips
+        near, far = self._thread & (width - 1), self._thread >> log2(width)
+        for number in range(self._share(walk)):
+            further = far + number * (GROUP // width)
+            yield (near, further) if walk.kind == "column" else (further, near)
+
+    def _if_distinct(self, walk: Walk) -> AbstractContextManager[None]:
+        """Add ops for the threads that have an element of a tile. A common one may be smaller than the group."""
+        is_small = walk.kind == "common" and self._trips < GROUP
+        return self.builder.when(self._thread < self._trips) if is_small else nullcontext()
+
+    def _slot(self, row: Integer, trip: Integer) -> Op:
+        # Rows of odd length start in different banks of shared memory.
+        return (row * (self._trips + 1) + trip).op
+
+    def _fetch(self, loop: Op, walk: Walk, cells: Sequence[Op], start: Integer, count: Integer) -> None:
+        """Load this thread's part of a tile. Past the last row or trip, it loads that again."""
+        last_trip = (count - 1 - start).min(self._trips - 1)
+        for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
+            offset = self._offset(loop, walk, row.min(self._last_row), start + trip.min(last_trip))
+            self.builder.emit("set", cell, self.builder.emit("load", walk.array, offset))
+
+    def _flush(self, loop: Op, walk: Walk, tile: Op, start: Integer, length: Integer) -> None:
+        builder = self.builder
+        for row, trip in self._elements(walk):
+            with builder.when(builder.emit("and", row <= self._last_row, trip < length)):
+                value = builder.emit("load", tile, self._slot(row, trip))
+                builder.emit("store", walk.array, self._offset(loop, walk, row, start + trip), value)
+
+    def _offset(self, loop: Op, walk: Walk, row: Integer, trip: Integer) -> Op:
+        """Compute a walk's offset for some row of the group and some trip."""
+        (index,), offset, other = loop.regions[0].params, walk.accesses[0].args[1], Rewriter(self.builder)
+        changing = {self._index: (self._top + row).op, index: trip.op}
+        again = {op for op, indices in self._walks.positional.items() if not indices.isdisjoint(changing)}
+        again = (again | set(loop.regions[0].ops)) - set(changing)
+        other.values = {**self.values, **changing}
+        other.inline(op for op in in_order([offset], lambda op: op.args if op in again else ()) if op in again)
+        return other.values[offset]
+
+    def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, length: Integer) -> None:
+        builder, (body,), plain = self.builder, loop.regions, self._plain()
+        walk_of = {access: walk for walk in tiles for access in walk.accesses}
+        with counted(length, body.params[0].attrs["name"], _UNROLLING) as trip:
+            self.values[body.params[0]] = (start + trip).op
+            for op in body.ops:
+                if (walk := walk_of.get(op)) is None:
+                    plain.inline([op])
+                    continue
+                slot = self._slot(Integer.constant(builder, 0) if walk.kind == "common" else self._place, trip)
+                stored = [self.values.get(value, value) for value in op.args[2:]]
+                self.values[op] = builder.emit(op.code, tiles[walk], slot, *stored)
+
+
+def _place(thread: Integer, group: Integer) -> Integer:
+    return thread
