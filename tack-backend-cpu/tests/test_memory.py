@@ -101,6 +101,25 @@ def test_rows_walked_by_each_lane(agrees, forced_lanes, dtype):
     assert "gathered" not in str(tack.inspect(agrees(distances, *calls), *calls[0], mode="report"))
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+def test_rows_written_by_each_lane(agrees, forced_lanes, dtype):
+    def passes(a, out, last, repeats):
+        for i in range(len(a)):
+            s = a[i, 0]
+            for _ in range(repeats):
+                for k in range(a.shape[1]):
+                    s = max(s // 2, a[i, k])
+                    out[i, k] += s
+            for k in range(1, a.shape[1]):
+                s = min(s, out[i, k]) + a[i, k - 1] // 4
+            last[i] = s
+
+    forced_lanes(0)
+    shapes = [(70, 1), (65, 21), (17, 300), (16, 1100)]
+    calls = [(*numbers(dtype, 2, *shape), numbers(dtype, shape[0]), 2) for shape in shapes]
+    assert "scattered" not in str(tack.inspect(agrees(passes, *calls), *calls[0], mode="report"))
+
+
 def transpose(a, out):
     for i, j in tack.ndindex(out.shape[0], out.shape[1]):
         out[i, j] += a[j, i]

@@ -83,3 +83,16 @@ def test_a_choice_of_arguments_by_their_low_words_has_a_side_hidden(before):
 )
 def test_other_choices_are_left_alone(ptx):
     assert isolate_choices(ptx) == ptx
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "setp.eq.s32 %p1, %r3, 2;\n.entry other(\nmin.s32 %r3, %r7, %r8;\nmax.s32 %r2, %r7, %r8;",
+        "setp.eq.s32 %p1, %r3, 2;\nmin.s32 %r3, %r7, %r8;",
+        "add.s32 %r4, %r3, -1;\nmov.u32 %r5, %r4;\nsetp.eq.s32 %p1, %r5, 1;",
+    ],
+)
+def test_a_compared_clamp_is_found_among_other_uses_of_its_registers(rest):
+    inner, outer = "min.s32 %r2, %r1, 2;", "max.s32 %r3, %r2, 0;"
+    assert repair(f"{inner}\n{outer}\n{rest}") == f"{inner} prmt.b32 %r2, %r2, 0, 0x3210;\n{outer}\n{rest}"

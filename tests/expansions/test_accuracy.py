@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import tack
 from tack.ir import FLOATS, OPS, f32
 
 from .reference import errors_in_ulps, needs_mpmath
@@ -38,6 +39,20 @@ def test_within_the_bound(overload, device):
 @pytest.mark.parametrize("overload", APPROXIMATE, ids=label)
 def test_within_the_bound_from_required_ops_alone(overload):
     check("minimal", overload, 20)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("exponent", [-0.5, 1.5, -1.5])
+def test_a_power_through_a_square_root(dtype, exponent):
+    def power(x, out):
+        for i in range(len(x)):
+            out[i] = x[i] ** exponent
+
+    (x,) = operands("log", (dtype,), 20_000)
+    out = np.empty_like(x)
+    with tack.device("cpu"):
+        tack.kernel(power)(x, out)
+    assert errors_in_ulps("pow", dtype, [x, np.full_like(x, exponent)], out).max() < 3
 
 
 @pytest.mark.device("vulkan")

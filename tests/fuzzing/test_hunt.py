@@ -2,6 +2,9 @@
 
 import ast
 import multiprocessing
+import subprocess
+import sys
+import textwrap
 
 import pytest
 
@@ -43,7 +46,7 @@ class AddsForSubtracting:
 
 
 def test_a_planted_fault_is_found_and_cut_down():
-    nests = (seed for seed in range(1, 400) if seed % 7 % 2 and "f32(3)" in random_program(seed).source)
+    nests = (seed for seed in range(1, 400) if seed % 7 in (1, 3) and "f32(3)" in random_program(seed).source)
     with observing(AddsForSubtracting()):
         seed = next(seed for seed in nests if "] - a" in random_program(seed).source and fails(seed))
         source = random_program(seed).source
@@ -90,3 +93,25 @@ def test_a_worker_outlives_a_crash():
 def test_the_command_counts_what_it_ran(capsys):
     assert hunt.main(["cpu", "interpreter,grid=True", "--first", "3", "--count", "1", "--jobs", "1"]) == 0
     assert capsys.readouterr().out == "cpu: 1 passed\ninterpreter,grid=True: 1 passed\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a group of processes")
+def test_an_interrupted_hunt_gives_its_counts():
+    script = """
+        import os, signal
+        from tack.conformance.generated import hunt
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        judge = hunt.Worker.judge
+
+        def judge_until_the_third(worker, device, seed):
+            if seed == 5 + 2 * 7:
+                os.killpg(0, signal.SIGINT)
+            return judge(worker, device, seed)
+
+        hunt.Worker.judge = judge_until_the_third
+        hunt.main(["cpu", "--first", "5", "--step", "7", "--jobs", "1"])
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, start_new_session=True)
+    assert done.stdout == "cpu: 2 passed\n" and "KeyboardInterrupt" in done.stderr

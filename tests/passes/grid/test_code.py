@@ -82,7 +82,7 @@ def test_iterations_share_the_loads_of_an_inner_loop():
             out[i, j] = s
 
     found = tally(*stages(distances, MATRIX, MATRIX, MATRIX))
-    assert (found["load"], found["abs"]) == (4 + 4 + 2, 4 * 4 + 1)
+    assert (found["load"], found["abs"]) == (8 + 4 + 2, 8 * 4 + 1)
 
 
 def test_a_heavy_body_is_not_copied():
@@ -127,7 +127,7 @@ def test_an_inner_loop_moves_its_row_in_wide_accesses():
                 s += a[i, j]
                 a[i, j] = s
 
-    found = tally(*stages(running_sums, MATRIX))
+    found = tally(stages(running_sums, MATRIX)[0])
     assert [found[code] for code in ("load_wide", "store_wide", "load", "store")] == [1, 1, 1, 1]
 
 
@@ -146,7 +146,7 @@ def test_threads_that_each_walk_a_row_get_small_groups_and_deep_unrolling():
                 s += a[i, j]
             out[j] = s
 
-    (rows,), (columns,) = (stages(function, MATRIX, VECTOR) for function in (row_sums, column_sums))
+    rows, columns = (stages(function, MATRIX, VECTOR)[0] for function in (row_sums, column_sums))
     assert "workgroup=(32, 1, 1)" in rows and "unroll=16" in rows and "workgroup=(128, 1, 1)" in columns
 
 

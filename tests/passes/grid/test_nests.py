@@ -104,6 +104,71 @@ def test_two_loops(agrees, whole_numbers, function):
     assert "group_id axis=2" not in text
 
 
+def rows_of_a_product(a, out):
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = i
+        for k in range(a.shape[0]):
+            scale = a[i, k]
+            if scale == 3:
+                continue
+            for j in range(out.shape[1]):
+                out[i, j] = out[i, j] % 7 * scale + a[k, j]
+
+
+def reads_a_neighbour(a, out):
+    for i in range(out.shape[0]):
+        for k in range(a.shape[0]):
+            for j in range(out.shape[1]):
+                out[i, j] += out[i, j // 2] % 5 + a[k, j]
+
+
+def reads_between(a, out):
+    for i in range(out.shape[0]):
+        for k in range(a.shape[0]):
+            scale = out[i, 2] % 3
+            for j in range(out.shape[1]):
+                out[i, j] += scale + a[k, j]
+
+
+def counts_between(a, out):
+    total = 0
+    for i in range(out.shape[0]):
+        for k in range(a.shape[0]):
+            total += 1
+            for j in range(out.shape[1]):
+                out[i, j] += a[k, j]
+    return total
+
+
+def unlike_lengths(a, out):
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1] - 1):
+            out[i, j] = 0
+        for k in range(a.shape[0]):
+            for j in range(out.shape[1]):
+                out[i, j] += a[k, j]
+
+
+def carried_along(a, out):
+    for i in range(out.shape[0]):
+        s = 0
+        for k in range(a.shape[0]):
+            for j in range(out.shape[1]):
+                s += a[k, j]
+                out[i, j] += s
+
+
+@pytest.mark.parametrize(
+    "function", [rows_of_a_product, reads_a_neighbour, reads_between, counts_between, unlike_lengths, carried_along]
+)
+def test_an_inner_loop_moves_out_only_if_no_order_shows(agrees, whole_numbers, function):
+    arguments = whole_numbers(11, 13, dtype=np.int64), whole_numbers(11, 13, dtype=np.int64)
+    agrees(tack.device("interpreter", grid=True), function, arguments)
+    text = tack.inspect(tack.kernel(function), *arguments, mode="ir", target="interpreter/grid")
+    assert ("group_id axis=1" in text) == (function is rows_of_a_product)
+
+
 def test_three_loops(interpreter, agrees, whole_numbers):
     def shift(u, out):
         for i in range(1, u.shape[0]):

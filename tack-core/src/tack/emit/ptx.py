@@ -30,6 +30,8 @@ _TRUSTED_USERS = frozenset(("neg", "add", "sub", "mul", "mad", "shl", "and", "or
 # This permutation leaves every byte in its place, but the assembler does not look through it.
 _OPAQUE = "prmt.b32 {0}, {0}, 0, 0x3210;"
 _EXTREME = re.compile(r"(?P<code>min|max)\.s32\s+(?P<result>%\w+),\s*(?P<left>[^,;]+),\s*(?P<right>[^,;]+);")
+#: A copy, a cast, or the addition of a constant.
+_TRANSPARENT = re.compile(r"\b(?:mov|cvt|add|sub)\.[\w.]+\s+(%\w+),\s*(%\w+)(?:,\s*-?\d+)?;")
 _CHOICE = re.compile(r"selp\.[bsu]64\s+(?P<result>%\w+),\s*(?P<left>%\w+),\s*(?P<right>%\w+),\s*(?P<test>%\w+);")
 _ARGUMENT = re.compile(r"\bld\.(?:param|const)\.[\w.]+\s+(?P<results>[^;\[]+)\[")
 _COPY_OR_COMPARISON = re.compile(
@@ -45,10 +47,12 @@ def repair(ptx: str) -> str:
 
 def isolate_choices(ptx: str) -> str:
     """Hide one side of each choice between 64-bit arguments that a 32-bit comparison of arguments decides."""
-    if not _CHOICE.search(ptx):
-        return ptx
-    # Each kernel numbers its registers anew.
-    return "".join(map(_isolate_choices_of_kernel, re.split(r"(?=\.entry\b)", ptx)))
+    return _for_each_kernel(ptx, _isolate_choices_of_kernel) if _CHOICE.search(ptx) else ptx
+
+
+def _for_each_kernel(ptx: str, change: Callable[[str], str]) -> str:
+    """Change the kernels one by one, since each numbers its registers anew."""
+    return "".join(map(change, re.split(r"(?=\.entry\b)", ptx)))
 
 
 def _isolate_choices_of_kernel(ptx: str) -> str:
@@ -78,21 +82,36 @@ def _registers_from_arguments(ptx: str) -> set[str]:
 
 def isolate_clamps(ptx: str) -> str:
     """Keep apart the `min` and the `max` of each clamp from zero whose result is compared."""
-    extremes = {match["result"]: match for match in _EXTREME.finditer(ptx)}
-    compared = _operands_of(ptx, lambda code: code == "setp") if extremes else set()
+    return _for_each_kernel(ptx, _isolate_clamps_of_kernel)
+
+
+def _isolate_clamps_of_kernel(ptx: str) -> str:
+    # A register may be assigned in several places.
+    extremes: dict[str, list[re.Match[str]]] = {}
+    for match in _EXTREME.finditer(ptx):
+        extremes.setdefault(match["result"], []).append(match)
+    compared = _compared_registers(ptx) if extremes else set()
     inner_halves = {
         inner["result"]
-        for outer in extremes.values()
-        for inner in filter(None, map(extremes.get, outer.group("left", "right")))
-        if outer["result"] in compared
-        and inner["code"] != outer["code"]
-        and any(map(_is_floor_at_zero, (inner, outer)))
+        for result in compared.intersection(extremes)
+        for outer in extremes[result]
+        for inner in (*extremes.get(outer["left"], ()), *extremes.get(outer["right"], ()))
+        if inner["code"] != outer["code"] and any(map(_is_floor_at_zero, (inner, outer)))
     }
 
     def isolated(match: re.Match[str]) -> str:
         return match[0] + (f" {_OPAQUE.format(match['result'])}" if match["result"] in inner_halves else "")
 
     return _EXTREME.sub(isolated, ptx)
+
+
+def _compared_registers(ptx: str) -> set[str]:
+    """Return the registers that are compared, as they are or after a step that the assembler sees through."""
+    found = _operands_of(ptx, lambda code: code == "setp")
+    steps = _TRANSPARENT.findall(ptx)
+    while more := {source for result, source in steps if result in found} - found:
+        found |= more
+    return found
 
 
 def _is_floor_at_zero(extreme: re.Match[str]) -> bool:

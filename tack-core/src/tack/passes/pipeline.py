@@ -15,7 +15,6 @@ from tack.passes.dead_code import remove_dead_code
 from tack.passes.dependences import refuse_dependences
 from tack.passes.element_cells import keep_elements_in_cells
 from tack.passes.hoisting import hoist
-from tack.passes.interchange import interchange_loops
 from tack.passes.journal import lower_reports
 from tack.passes.launch_checks import launch_checks
 from tack.passes.legalize import legalize_module, require_fit
@@ -57,6 +56,8 @@ def compile_program(
         function = run(check_every_access, function, signature)
     function = run(merge_nested_loops, function)
     if target.grid:
+        from tack.passes.interchange import interchange_loops
+
         function = run(interchange_loops, function)
     if confine:
         function, check, overwrites = (run(confine, each) for each in (function, check, overwrites))

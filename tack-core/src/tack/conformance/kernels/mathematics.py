@@ -7,7 +7,7 @@ import numpy as np
 
 import tack
 from tack.conformance.trials import agrees, case
-from tack.ir import boolean, f32, f64, i32, i64, u8, u32
+from tack.ir import boolean, f32, f64, i16, i32, i64, u8, u32
 
 
 @case(agrees(lambda d: (d.reals(f64, 0.1, 0.9), d.out(f64, 12)), (67, 1), tolerance=1e-14))
@@ -81,6 +81,29 @@ def functions_of_integers(n, real, whole):
         real[i, 0], real[i, 1] = math.sqrt(n[i]) + math.log(i + 1), n[i] ** 0.5
         whole[i, 0], whole[i, 1] = abs(40 - n[i]) + min(n[i], i, 30) + max(i, 5), n[i] ** 4
         whole[i, 2], whole[i, 3] = 2 ** (i % 62), pow(-3, i % 30)
+
+
+@case(lambda d: (d.bits(d.dtype), d.out(i64, 3)), dtypes=[i16, i32])
+def functions_of_widened_integers(a, out):
+    for i in range(len(a)):
+        n = int(a[i])
+        out[i, 0], out[i, 1], out[i, 2] = abs(n), n // (2**40 + i), n % (2**33 + 1)
+
+
+def _powers_of_halves(x, out):
+    for column, exponent in enumerate((-0.5, 1.5, -1.5)):
+        out[:, column] = np.power(x.astype(np.longdouble), exponent)
+
+
+def _bases(data):
+    edges = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, -2.0, 1.0, 1e-20, 1e20, 1e-35, 1e35], data.dtype.numpy_dtype)
+    return np.concatenate([edges, data.reals(data.dtype, 0, 900)])[: data.n], data.out(data.dtype, 3)
+
+
+@case(agrees(_bases, (67,), _powers_of_halves, tolerance=4e-7), dtypes=[f32, f64])
+def powers_of_halves(x, out):
+    for i in range(len(x)):
+        out[i, 0], out[i, 1], out[i, 2] = x[i] ** -0.5, x[i] ** 1.5, math.pow(x[i], -1.5)
 
 
 @case(lambda d: (d.bits(d.dtype), d.bits(d.dtype), d.out(d.dtype, 8)), dtypes=[u8, i32])

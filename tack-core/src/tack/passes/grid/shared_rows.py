@@ -88,9 +88,8 @@ class _GroupWriter(Rewriter):
         self._top = Integer(self.builder, group) * ROWS
         #: The number, within the group, of its last row. The threads past it repeat its position.
         self._last_row = (Integer(self.builder, stage.counts[0]) - 1 - self._top).min(ROWS - 1).to(i32)
-        self._place = _place(self._thread, Integer(self.builder, group))
-        self._owns = self._place <= self._last_row
-        self.values[self._index] = (self._top + self._place.min(self._last_row)).op
+        self._owns = self._thread <= self._last_row
+        self.values[self._index] = (self._top + self._thread.min(self._last_row)).op
         self.inline(stage.body.ops)
 
     def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
@@ -209,10 +208,6 @@ class _GroupWriter(Rewriter):
                 if (walk := walk_of.get(op)) is None:
                     plain.inline([op])
                     continue
-                slot = self._slot(Integer.constant(builder, 0) if walk.kind == "common" else self._place, trip)
+                slot = self._slot(Integer.constant(builder, 0) if walk.kind == "common" else self._thread, trip)
                 stored = [self.values.get(value, value) for value in op.args[2:]]
                 self.values[op] = builder.emit(op.code, tiles[walk], slot, *stored)
-
-
-def _place(thread: Integer, group: Integer) -> Integer:
-    return thread

@@ -76,10 +76,12 @@ def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[O
         sharers.append(min(SHARERS, most) if pays else 1)
         most //= sharers[-1]
     rows, runs = [1, *sharers][-2:]
+    least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
+    if rows == runs == SHARERS and most > 1:
+        rows *= 2  # The threads of a row load the same for each further row, which costs least.
     if rows * runs == 1 and _walks_rows(stage, axes, loads):
         size = max(WALKING_GROUP, target.grid.subgroup_size)
         return Tiling(size, Shape(LOOPING_WIDTH), unrolling=WALKING_UNROLLING, walks=True)
-    least = rows * runs * target.grid.resident_threads // LEAST_OCCUPANCY
     return Tiling(LOOPING_GROUP, Shape(LOOPING_WIDTH), runs=runs, rows=rows, least_iterations=least)
 
 
