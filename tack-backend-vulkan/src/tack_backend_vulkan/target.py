@@ -50,6 +50,7 @@ FEATURES = frozenset().union(
 _SIGNED = (i8, i16, i32, i64)
 _INEXACT_DIVISION = rows("div sqrt", FLOATS)
 _SIGNED_REMAINDERS = rows("rem", _SIGNED)
+_WIDE_ORDER = rows("lt le", (i64,))
 _FOLDED_ZEROS = {"add.zero", "sub.zero", "mul.zero", "div.zero"}
 _MOST_GROUP_SIZE = 1024
 
@@ -70,7 +71,7 @@ class Traits:
     name: str = "1.2"
     #: Rows that it has been seen to get right, beyond those that Vulkan guarantees.
     trusted: frozenset[str] = frozenset()
-    faulty: frozenset[str] = frozenset(_INEXACT_DIVISION | _SIGNED_REMAINDERS | _FOLDED_ZEROS)
+    faulty: frozenset[str] = frozenset(_INEXACT_DIVISION | _SIGNED_REMAINDERS | _FOLDED_ZEROS | _WIDE_ORDER)
     #: Whether a sub-group is always its stated number of consecutive threads.
     has_fixed_subgroups: bool = False
     loop_budget: int | None = None
@@ -80,13 +81,13 @@ class Traits:
 NVIDIA = Traits(
     "nvidia",
     trusted=frozenset(rows("fma abs min max ceil trunc rint", FLOATS)),
-    faulty=Traits.faulty | rows("abs", _SIGNED) | rows("quot rem", (i64, u64)),
+    faulty=(Traits.faulty - _WIDE_ORDER) | rows("abs", _SIGNED) | rows("quot rem", (i64, u64)),
     has_fixed_subgroups=True,
     misfolds_integers=True,
 )
 _LAVAPIPE_ROWS = frozenset(rows("abs ceil isnan isinf", FLOATS) | rows("trunc rint", (f32,)))
-#: The first release of Mesa that is known not to limit loops.
-_MESA_WITHOUT_LOOP_LIMIT = (26, 2)
+#: The first release of Mesa that is known neither to limit loops nor to misjudge the order of an i64.
+_SOUND_MESA = (26, 2)
 
 
 def traits_of(driver_id: int, release: str) -> Traits:
@@ -96,9 +97,10 @@ def traits_of(driver_id: int, release: str) -> Traits:
     if driver_id != constants.DRIVER_ID_MESA_LLVMPIPE:
         return Traits()
     match = re.search(r"Mesa (\d+)\.(\d+)", release)
-    is_recent = match and (int(match[1]), int(match[2])) >= _MESA_WITHOUT_LOOP_LIMIT
+    is_recent = match and (int(match[1]), int(match[2])) >= _SOUND_MESA
     budget = None if is_recent else 65_535
-    return Traits("lavapipe", _LAVAPIPE_ROWS, frozenset(_FOLDED_ZEROS), has_fixed_subgroups=True, loop_budget=budget)
+    faulty = _FOLDED_ZEROS if is_recent else _FOLDED_ZEROS | _WIDE_ORDER
+    return Traits("lavapipe", _LAVAPIPE_ROWS, frozenset(faulty), has_fixed_subgroups=True, loop_budget=budget)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ def test_the_host_chooses_the_form_by_the_length(function, shape):
     assert forms(3, 3) == {False}
 
 
-def test_ragged_rows(device, agrees):
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_ragged_rows(device, agrees, dtype):
     def sparse(starts, places, values, x, out):
         for i in range(len(out)):
             s = x[0]
@@ -92,8 +93,25 @@ def test_ragged_rows(device, agrees):
                     s += term
                 out[i] -= s
 
-    # Some rows end before they start.
-    starts = np.int32([0, 0, 1, 17, 33, 20, 35, 100, 99, 100])
-    arguments = starts, rng.integers(0, 9, 100, np.int32), reals(100), reals(9), reals(9)
-    agrees(device, sparse, arguments)
-    assert "%batch" in tack.inspect(tack.kernel(sparse), *arguments, mode="ir", target="interpreter/grid")
+    def arguments(*lengths):
+        starts = np.cumsum([3, *lengths], dtype=dtype)
+        return starts, rng.integers(0, 9, starts.max(), dtype), reals(starts.max()), reals(9), reals(len(lengths))
+
+    # Groups of short rows; of rows that span tiles; with one that is too long; with one that ends before it starts.
+    calls = [arguments(*rng.integers(0, most, rows)) for most, rows in [(4, 70), (70, 37), (1, 5)]]
+    calls += [arguments(3, 600, 2), arguments(1, 16, 16, -13, 15, 65)]
+    agrees(device, sparse, *calls)
+    text = tack.inspect(tack.kernel(sparse), *calls[0], mode="ir", target="interpreter/grid")
+    assert "%batch" in text and "%turn" in text
+
+
+def test_nothing_is_read_in_the_gaps_between_rows(device, agrees):
+    def with_gaps(starts, stops, places, x, out):
+        for i in range(len(out)):
+            s = x[0]
+            for k in range(starts[i], stops[i]):
+                s += x[places[k]]
+            out[i] = s
+
+    places = np.int32([0, 1, 2**30, 1, 0, 1])
+    agrees(device, with_gaps, (np.int32([0, 3, 5]), np.int32([2, 5, 6]), places, reals(2), reals(3)))

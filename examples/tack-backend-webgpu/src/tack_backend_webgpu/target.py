@@ -52,7 +52,7 @@ def make_target(adapter: Adapter, options: Mapping[str, Any]) -> Target:
         features &= {SUBGROUP}  # Exact f64 arithmetic reads bits as a u64.
 
     missing = {i64: INT64, u64: INT64, f64: FLOAT64}
-    faulty = {"fast_math", "rem:i32", "rem:i64"}
+    faulty = {"fast_math", "rem:i32", "rem:i64", "lt:i64", "le:i64"}
     if options.get("distrust") or not adapter.is_lavapipe:
         faulty |= _INEXACT_DIVISION | _FLOAT_COMPARISONS
     return Target(

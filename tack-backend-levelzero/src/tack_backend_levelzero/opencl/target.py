@@ -27,7 +27,10 @@ def dialect_for(options: Mapping[str, Any]) -> Dialect:
         spellings.update(NVIDIA_SPELLINGS)
     if not options["exact_division"]:
         spellings.update(INEXACT_DIVISION)
-    return replace(DIALECT, spellings=spellings, joins_at_barriers=options["is_pocl"])
+    if options["is_pocl"]:
+        # Its compiler takes a barrier for a call that cannot change a shared array.
+        return replace(DIALECT, spellings=spellings, joins_at_barriers=True, shared_qualifier="volatile __local ")
+    return replace(DIALECT, spellings=spellings)
 
 
 def named_target(architecture: str | None) -> Target:

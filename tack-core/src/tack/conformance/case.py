@@ -67,6 +67,8 @@ class Case:
     needs: tuple[str, ...] = ()
     #: The size of its kernel's workgroups, unless that is the default.
     workgroup: int | None = None
+    #: Whether a result depends on every argument. If not, a device that lacks one's type may run the kernel anyway.
+    uses_every_argument: bool = True
 
     @property
     def topic(self) -> str:

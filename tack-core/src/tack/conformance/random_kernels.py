@@ -34,7 +34,7 @@ def random_case(seed: int, source: str | None = None) -> Case:
     trials = agrees(program.make, program.sizes, reference, tolerance, modes=(_is_debug(seed),))
     # Other source gets a file name of its own, as the seed's case may not have read its source yet.
     function = define(f"{name}.cut" if source else name, program.source)
-    return Case(name, function, trials, ("atomics",), program.workgroup)
+    return Case(name, function, trials, ("atomics",), program.workgroup, uses_every_argument=False)
 
 
 def _is_debug(seed: int) -> bool:

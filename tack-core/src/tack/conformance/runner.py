@@ -40,7 +40,7 @@ def judge(case: Case, device: Device, debug: bool) -> str | None:
         if lacked := refused_for(error, device.target):
             return lacked
         raise
-    if forbidden := forbidden_types(case, device.target):
+    if case.uses_every_argument and (forbidden := forbidden_types(case, device.target)):
         raise AssertionError(f"the device does not declare {' or '.join(sorted(forbidden))}, yet it refused nothing")
     # A script need run no kernel.
     if witness.devices - {device} or (trials[0].calls_kernel and not witness.devices):

@@ -1,4 +1,4 @@
-"""Comparisons of floats on their bits, for drivers whose own go wrong on NaN."""
+"""Comparisons on bits, for drivers whose own go wrong on NaN, or on the sign of a 64-bit integer."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from tack.expansions.formats import format_of, magnitude_bits
 from tack.expansions.primitives import Boolean, Float, Integer, bitcast
 from tack.expansions.registry import expansion
 from tack.frontend.definition import func
-from tack.ir import FLOATS
+from tack.ir import FLOATS, i64, u64
 
 
 @func
@@ -40,3 +40,19 @@ def _lt(a: Float, b: Float) -> Boolean:
 @expansion("le", FLOATS)
 def _le(a: Float, b: Float) -> Boolean:
     return _ordered(a, b) & (_rank(a) <= _rank(b))
+
+
+@func
+def _biased(a: Integer) -> Integer:
+    """Return a u64 that orders as an i64 does."""
+    return bitcast(a, u64) ^ u64(1 << 63)
+
+
+@expansion("lt", [i64])
+def _signed_lt(a: Integer, b: Integer) -> Boolean:
+    return _biased(a) < _biased(b)
+
+
+@expansion("le", [i64])
+def _signed_le(a: Integer, b: Integer) -> Boolean:
+    return _biased(a) <= _biased(b)

@@ -14,6 +14,7 @@ _INTEGER_MODULES = {
     "integers": "abs min max rem floordiv mod pow add_sat sub_sat",
     "bits": "shl shr popcount clz ctz rotl rotr mul_hi",
     "wide": "quot",
+    "comparisons": "lt le",
 }
 _FLOAT_MODULES = {
     "floats": "abs min max minimum maximum to_int muladd ceil trunc rint copysign nextafter ldexp"

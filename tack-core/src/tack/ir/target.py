@@ -104,7 +104,7 @@ class Target:
         """Return this target with all the faults and gaps that the legalizer can make up for, bar missing types."""
         estimates = {"div": "reciprocal_estimate", "sqrt": "rsqrt_estimate"}
         rows = {code for code, spec in OPS.items() if spec.overloads and not spec.required} - {*estimates.values()}
-        rows |= {"rem", "add.zero", "sub.zero", "mul.zero", "div.zero"}
+        rows |= {"rem", "lt:i64", "le:i64", "add.zero", "sub.zero", "mul.zero", "div.zero"}
         for dtype in FLOATS:
             rows |= {f"{code}:{dtype}" for code in ("eq", "ne", "lt", "le", "atomic", "accumulate", "atomic_cas")}
             rows |= {f"{code}:{dtype}" for code, estimate in estimates.items() if self.has(estimate, dtype)}

@@ -132,21 +132,7 @@ def _involution(out: Emitter, op: Op, operand: Op) -> Op | None:
 
 
 def _compare(out: Emitter, op: Op, left: Op, right: Op) -> Op | None:
-    if left is right and not left.dtype.is_float:
-        return out.const(op.code in ("eq", "le"), op.dtype)
-    # Expansions compare after the narrowing has run, and lavapipe 22.3 takes a widened operand for a positive one.
-    variables = [value for value in (left, right) if value.code != "const"]
-    if left.dtype is not i64 or not variables or not all(map(_is_widened, variables)):
-        return None
-    if any(value.constant is not None and not i32.min <= value.constant <= i32.max for value in (left, right)):
-        first, second = left.constant or 0, right.constant or 0
-        return out.const({"eq": False, "ne": True}.get(op.code, first < second), op.dtype)
-    return out.emit(op.code, *(out.emit("cast", value, type=i32, exact=True) for value in (left, right)))
-
-
-def _is_widened(value: Op) -> bool:
-    source = value.args[0].dtype if value.code == "cast" and value.attrs.get("exact") else None
-    return source is not None and source.is_integer and source.is_signed and source.bits <= 32
+    return out.const(op.code in ("eq", "le"), op.dtype) if left is right and not left.dtype.is_float else None
 
 
 def _extreme(out: Emitter, op: Op, left: Op, right: Op) -> Op | None:

@@ -110,8 +110,8 @@ class _Images:
 
     def rows(self) -> Iterator[str]:
         yield "for i in range(h):"
-        if self._random.random() < 0.12:
-            yield from indented(self._product())
+        if (kind := self._random.random()) < 0.3:
+            yield from indented(self._product() if kind < 0.12 else self._ragged())
             return
         yield f"    s = {self._zero}"
         targets: list[str] = []
@@ -129,6 +129,17 @@ class _Images:
         seen = self._random.choice([*[f"{other}[k, j]"] * 3, f"{target}[i, 0] % 2", f"{target}[i, j // 2] % 2"])
         yield from ["for k in range(radius + 1):", "    scale = image[i, k]", "    for j in range(w):"]
         yield f"        {target}[i, j] += scale * ({seen})"
+
+    def _ragged(self) -> Iterator[str]:
+        """Draw a loop over a row of a sparse matrix. Most such rows end where the next one begins."""
+        choose, whole, values = self._random.choice, self._random.choice(["int", "i32"]), self._new("h", "w")
+        pitch = choose(["3", "w // 2", "w - 4"])
+        start, stop = (f"{row} * ({pitch}) + {whole}(abs(image[{row} % h, 0]))" for row in ("i", "(i + 1)"))
+        operands = [f"{values}.flat[k]", f"image[int(abs({values}.flat[k])) % h, k % w]", "image[i, k % w]"]
+        yield f"s = {self._zero}"
+        yield f"for k in range({start}, {stop}{choose(['', '', '', ' - 1', ' - (i == 33)'])}):"
+        yield f"    {self._step(' * '.join([operands[0], *self._random.sample(operands, choose([0, 1]))]))}"
+        yield f"{self._new('h')}[i] = s"
 
     def _pass(self, targets: list[str]) -> Iterator[str]:
         """Draw a loop along the row. It may read what the `targets` of earlier ones hold."""

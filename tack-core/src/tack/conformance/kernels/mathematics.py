@@ -88,6 +88,12 @@ def functions_of_widened_integers(a, out):
     for i in range(len(a)):
         n = int(a[i])
         out[i, 0], out[i, 1], out[i, 2] = abs(n), n // (2**40 + i), n % (2**33 + 1)
+        # Only a compiler that unrolls this sees that it compares a widened integer.
+        for _ in range(2):
+            if n <= 7:
+                out[i, 0] += 1
+                break
+            n -= 2**33
 
 
 def _powers_of_halves(x, out):

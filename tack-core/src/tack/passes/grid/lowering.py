@@ -16,6 +16,7 @@ from tack.passes.grid.geometry import Shape
 from tack.passes.grid.groups import Group, fit_group, require_group
 from tack.passes.grid.inner_loops import widen_inner_loops
 from tack.passes.grid.loads_ahead import load_ahead
+from tack.passes.grid.ragged_rows import share_ragged_rows
 from tack.passes.grid.shared_rows import share_rows
 from tack.passes.grid.spread import SpreadStage
 from tack.passes.grid.stage import ParallelStage, SecondForm, take_apart
@@ -51,7 +52,7 @@ def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lower
     if stage.workgroup:
         return _optimize_and_spread(stage, target, scratch)
     stage = loops.order_axes_by_density(stage)
-    general = _optimize_and_spread(stage, target, scratch)
+    general = _optimize_and_spread(share_ragged_rows(stage, target) or stage, target, scratch)
     if form := flatten(stage) or share_rows(stage, target):
         second = _optimize_and_spread(form.stage, target, scratch)
         return _Lowered(general.functions + second.functions, partial(_launch_either, form, second, general))

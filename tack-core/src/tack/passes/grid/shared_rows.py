@@ -1,8 +1,8 @@
 """A second form of a stage whose iterations each walk a long row: a group fetches its rows together.
 
-The trips of such a loop keep their order, so a row has one thread, its *owner*. Alone, owners would touch a different
-cache line each, and a few thousand of them could not keep the memory busy. Here every thread of a group carries part of
-a tile between the arrays and shared memory, and the next tile is on its way while the owners run through this one.
+Alone, the rows' owners would touch a different cache line each, and a few thousand of them could not keep the memory
+busy. Here every thread of a group carries part of a tile between the arrays and shared memory, and the next tile is on
+its way while the owners run through this one.
 """
 
 from __future__ import annotations
@@ -12,11 +12,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from tack.analysis.symbols import in_order
-from tack.ir import ArrayType, Builder, DType, Op, Rewriter, Target, i32, i64, parameter
-from tack.passes.grid.costs import is_long_loop
+from tack.ir import Builder, Op, Rewriter, Target, i64
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
+from tack.passes.grid.owners import GroupWriter, Survey, may_share
 from tack.passes.grid.stage import ParallelStage, SecondForm
-from tack.passes.grid.walks import Walk, Walks
+from tack.passes.grid.walks import Walk, WalkFinder
 from tack.passes.idioms import joined
 
 GROUP, ROWS = 128, 32
@@ -33,91 +33,45 @@ _UNROLLING = 16
 
 def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
     """Return the form for long rows, if the stage walks any and the device has room for their tiles."""
-    grid = target.grid
-    assert grid
-    if len(stage.counts) > 1 or grid.max_group_size < GROUP or not any(map(is_long_loop, stage.find("for"))):
+    assert target.grid
+    if not may_share(stage) or not (survey := Survey(stage, WalkFinder(stage, target).plan)).plans:
         return None
-    walks = Walks(stage, target)
-    if not walks.loops or any(stage.find("accumulate")) or any(stage.find("allocate")):
-        return None
-    widest = max(sum(walk.own_bytes for walk in each) for each in walks.loops.values())
+    widest = max(sum(walk.own_bytes for walk in walks) for walks in survey.plans.values())
     trips = min(floor_power_of_two(TILE_BYTES // (ROWS * widest)), GROUP)
-    if trips < LEAST_TRIPS:
+    shared = _TileWriter(stage, survey, trips).write(GROUP, target.grid) if trips >= LEAST_TRIPS else None
+    if shared is None:
         return None
     before = Builder()
-    applies = _applies(before, stage, walks, grid.resident_threads // FEW_COLUMNS)
-    groups = ((Integer(before, stage.counts[0]) - 1) >> log2(ROWS)) + 1
-    writer = _GroupWriter(stage, walks, trips)
-    shared = replace(
-        stage,
-        name=f"{stage.name}_rows",
-        before=stage.before + before.block.freeze().ops,
-        counts=(groups.op,),
-        limits=(-(-stage.limits[0] // ROWS),),
-        body=writer.builder.block.freeze(),
-        workgroup=GROUP,
+    applies = _applies(before, stage, survey.plans, target.grid.resident_threads // FEW_COLUMNS)
+    return SecondForm(
+        replace(shared, name=f"{stage.name}_rows", before=shared.before + before.block.freeze().ops), applies
     )
-    # The rest is for reductions.
-    fits = sum(op.attrs["shape"][0] * op.dtype.itemsize for op in shared.shared_arrays) <= grid.shared_bytes * 3 // 4
-    return SecondForm(shared, applies) if fits else None
 
 
-def _applies(builder: Builder, stage: ParallelStage, walks: Walks, few_columns: int) -> Op:
+def _applies(builder: Builder, stage: ParallelStage, plans: dict[Op, list[Walk]], few_columns: int) -> Op:
     """Add a test that every walking loop is long, and that its threads need help."""
-    lengths, rewriter = [loop.args[0] for loop in walks.loops], Rewriter(builder)
+    lengths, rewriter = [loop.args[0] for loop in plans], Rewriter(builder)
     rewriter.inline(op for op in in_order(lengths, lambda op: op.args) if op.code != "param")
     least = Integer.constant(builder, LEAST_LENGTH, i64)
     tests = [least <= Integer(builder, rewriter.values.get(length, length)) for length in lengths]
-    if not any(walk.kind == "row" for each in walks.loops.values() for walk in each):
+    if not any(walk.kind == "row" for walks in plans.values() for walk in walks):
         tests.append(Integer(builder, stage.counts[0]) <= few_columns)
     return joined(builder, "and", tests)
 
 
-class _GroupWriter(Rewriter):
-    """Writes the body for a group. All its threads go through the code around the walks, but only owners act."""
-
-    def __init__(self, stage: ParallelStage, walks: Walks, trips: int) -> None:
-        (self._index,) = stage.indices
-        group = parameter("group", self._index.dtype)
-        super().__init__(Builder([group]))
-        self._walks = walks
+class _TileWriter(GroupWriter[list[Walk]]):
+    def __init__(self, stage: ParallelStage, survey: Survey[list[Walk]], trips: int) -> None:
+        super().__init__(stage, survey, ROWS)
         self._trips = trips
-        self._arrays: dict[tuple[DType, int, int], Op] = {}
-        self._declarations = self.builder.placeholder()
-        self._thread = Integer.position(self.builder, "thread_id")
-        self._top = Integer(self.builder, group) * ROWS
-        #: The number, within the group, of its last row. The threads past it repeat its position.
-        self._last_row = (Integer(self.builder, stage.counts[0]) - 1 - self._top).min(ROWS - 1).to(i32)
-        self._owns = self._thread <= self._last_row
-        self.values[self._index] = (self._top + self._thread.min(self._last_row)).op
-        self.inline(stage.body.ops)
 
-    def rewrite(self, op: Op, args: Sequence[Op]) -> Op | None:
-        builder = self.builder
-        if op in self._walks.loops:
-            self._walk(op, Integer(builder, args[0]).max(0))
-            return None
-        if op in self._walks.nests or op in self._walks.positional or op.code in ("var", "get", "set"):
-            return self.copy(op, args)
-        cell = builder.emit("var", builder.const(0, op.dtype)) if op.type else None
-        with builder.when(self._owns):
-            value = self._plain().copy(op, args)
-            if cell and value:
-                builder.emit("set", cell, value)
-        return cell and builder.emit("get", cell)
-
-    def _plain(self) -> Rewriter:
-        plain = Rewriter(self.builder)
-        plain.values = self.values
-        return plain
-
-    def _walk(self, loop: Op, count: Integer) -> None:
+    def write_loop(self, loop: Op, count: Integer, plan: list[Walk]) -> None:
         """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched."""
-        builder, walks = self.builder, self._walks.loops[loop]
-        tiles = self._tiles(walks)
+        builder = self.builder
+        kinds = [(walk.array.dtype, (1 if walk.kind == "common" else ROWS) * (self._trips + 1)) for walk in plan]
+        tiles = dict(zip(plan, self.shared_arrays(kinds), strict=True))
         carried = {
             walk: [builder.emit("var", builder.const(0, walk.array.dtype)) for _ in range(self._share(walk))]
-            for walk in walks
+            for walk in plan
             if walk.loads
         }
         turns = ((count - 1) >> log2(self._trips)) + 1
@@ -133,27 +87,14 @@ class _GroupWriter(Rewriter):
                     self._fetch(loop, walk, cells, turn * self._trips, count)
             start = (turn - 1).max(0) * self._trips
             length = (count - start).min(self._trips).where(Integer.constant(builder, 0, count.op.dtype) < turn, 0)
-            with builder.when(self._owns):
+            with builder.when(self.owns):
                 self._run_trips(loop, tiles, start, length)
-            if stored := [walk for walk in walks if walk.stores]:
+            if stored := [walk for walk in plan if walk.stores]:
                 builder.emit("barrier")
                 for walk in stored:
                     self._flush(loop, walk, tiles[walk], start, length)
         if stored:
             builder.emit("barrier")
-
-    def _tiles(self, walks: Sequence[Walk]) -> dict[Walk, Op]:
-        """Give each walk a shared array. Other loops use the same ones."""
-        tiles: dict[Walk, Op] = {}
-        for walk in walks:
-            dtype, length = walk.array.dtype, (1 if walk.kind == "common" else ROWS) * (self._trips + 1)
-            key = dtype, length, sum((tile.dtype, *tile.attrs["shape"]) == (dtype, length) for tile in tiles.values())
-            if key not in self._arrays:
-                shared = ArrayType(dtype, space="shared")
-                with self.builder.into(self._declarations):
-                    self._arrays[key] = self.builder.emit("allocate", type=shared, shape=(length,))
-            tiles[walk] = self._arrays[key]
-        return tiles
 
     def _share(self, walk: Walk) -> int:
         return 1 if walk.kind == "common" else ROWS * self._trips // GROUP
@@ -161,7 +102,7 @@ class _GroupWriter(Rewriter):
     def _elements(self, walk: Walk) -> Iterator[tuple[Integer, Integer]]:
         """Yield the row and trip of each element of a tile that this thread carries. Neighbours carry neighbours."""
         width = ROWS if walk.kind == "column" else self._trips
-        near, far = self._thread & (width - 1), self._thread >> log2(width)
+        near, far = self.thread & (width - 1), self.thread >> log2(width)
         for number in range(self._share(walk)):
             further = far + number * (GROUP // width)
             yield (near, further) if walk.kind == "column" else (further, near)
@@ -169,7 +110,7 @@ class _GroupWriter(Rewriter):
     def _if_distinct(self, walk: Walk) -> AbstractContextManager[None]:
         """Add ops for the threads that have an element of a tile. A common one may be smaller than the group."""
         is_small = walk.kind == "common" and self._trips < GROUP
-        return self.builder.when(self._thread < self._trips) if is_small else nullcontext()
+        return self.builder.when(self.thread < self._trips) if is_small else nullcontext()
 
     def _slot(self, row: Integer, trip: Integer) -> Op:
         # Rows of odd length start in different banks of shared memory.
@@ -179,28 +120,28 @@ class _GroupWriter(Rewriter):
         """Load this thread's part of a tile. Past the last row or trip, it loads that again."""
         last_trip = (count - 1 - start).min(self._trips - 1)
         for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
-            offset = self._offset(loop, walk, row.min(self._last_row), start + trip.min(last_trip))
+            offset = self._offset(loop, walk, row.min(self.last_row), start + trip.min(last_trip))
             self.builder.emit("set", cell, self.builder.emit("load", walk.array, offset))
 
     def _flush(self, loop: Op, walk: Walk, tile: Op, start: Integer, length: Integer) -> None:
         builder = self.builder
         for row, trip in self._elements(walk):
-            with builder.when(builder.emit("and", row <= self._last_row, trip < length)):
+            with builder.when(builder.emit("and", row <= self.last_row, trip < length)):
                 value = builder.emit("load", tile, self._slot(row, trip))
                 builder.emit("store", walk.array, self._offset(loop, walk, row, start + trip), value)
 
     def _offset(self, loop: Op, walk: Walk, row: Integer, trip: Integer) -> Op:
         """Compute a walk's offset for some row of the group and some trip."""
         (index,), offset, other = loop.regions[0].params, walk.accesses[0].args[1], Rewriter(self.builder)
-        changing = {self._index: (self._top + row).op, index: trip.op}
-        again = {op for op, indices in self._walks.positional.items() if not indices.isdisjoint(changing)}
+        changing = {self.survey.index: (self.top + row).op, index: trip.op}
+        again = {op for op, indices in self.survey.positional.items() if not indices.isdisjoint(changing)}
         again = (again | set(loop.regions[0].ops)) - set(changing)
         other.values = {**self.values, **changing}
         other.inline(op for op in in_order([offset], lambda op: op.args if op in again else ()) if op in again)
         return other.values[offset]
 
     def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, length: Integer) -> None:
-        builder, (body,), plain = self.builder, loop.regions, self._plain()
+        builder, (body,), plain = self.builder, loop.regions, self.plain()
         walk_of = {access: walk for walk in tiles for access in walk.accesses}
         with counted(length, body.params[0].attrs["name"], _UNROLLING) as trip:
             self.values[body.params[0]] = (start + trip).op
@@ -208,6 +149,6 @@ class _GroupWriter(Rewriter):
                 if (walk := walk_of.get(op)) is None:
                     plain.inline([op])
                     continue
-                slot = self._slot(Integer.constant(builder, 0) if walk.kind == "common" else self._thread, trip)
+                slot = self._slot(Integer.constant(builder, 0) if walk.kind == "common" else self.thread, trip)
                 stored = [self.values.get(value, value) for value in op.args[2:]]
                 self.values[op] = builder.emit(op.code, tiles[walk], slot, *stored)
