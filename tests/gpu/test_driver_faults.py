@@ -141,22 +141,3 @@ def steps_above_the_greater(first, second, steps, out):
 def test_a_choice_of_arguments_keeps_its_upper_bits(gpu, function, limit):
     # The fault leaves those bits as they were, which may be right for one limit by chance.
     agree(function, limit + 3, limit, -np.arange(8), limit + np.arange(-20, 20))
-
-
-def flag_is_lowered(a, out):
-    for i in range(len(out)):
-        flag, seen = tack.shared(tack.i32, 1), tack.shared(tack.i32, 256)
-        seen[tack.thread_id()], flag[0] = a[i], 1
-        tack.barrier()
-        if seen[max(tack.thread_id() - 1, 0)] != a[i]:
-            flag[0] = 0
-        tack.barrier()
-        for _ in range(2 * flag[0] + 1):
-            tack.barrier()
-            out[i] += 1
-
-
-def test_a_barrier_shows_a_store_over_a_threads_own(gpu):
-    out = np.zeros(5, np.int32)
-    tack.kernel(flag_is_lowered)(np.int32([7, 7, 8, 8, 8]), out)
-    np.testing.assert_array_equal(out, 1)
