@@ -141,3 +141,15 @@ def test_short_terms_add_up_past_32_bits(dtype):
         row = np.full((1, 3 << 20), extreme, dtype)
         assert sums(row) == (extreme * row.size, -65535 * (2 << 20))
         assert parallel_sum(row[0, 1:]) == extreme * (row.size - 1)
+
+
+def test_a_short_term_may_be_widened_before_the_loop(agrees, forced_lanes):
+    def count(a, step):
+        total, term = 0, int(step[0] + step[1])
+        for i in range(len(a)):
+            total += term
+            a[i] += 1
+        return total
+
+    forced_lanes(0)
+    agrees(count, (np.zeros(100, np.int32), np.uint8([3, 4])))

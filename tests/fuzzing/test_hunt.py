@@ -15,7 +15,7 @@ from tack.conformance.random_kernels import random_case, random_program
 from tack.plugin import hookimpl, observing
 
 #: These found faults.
-REGRESSIONS = [1374, 110119]
+REGRESSIONS = [1374, 110119, 613568]
 
 
 def fails(seed, source=None):

@@ -109,7 +109,8 @@ class Statements:
     def _reduce(self, op: Op) -> None:
         cell, value = op.args
         width = self._gang.width
-        if short := width > 1 and short_term(op):
+        # A term that was widened before the loop comes into a chunk with no trace of what it was.
+        if width > 1 and (short := short_term(op)) and short in self._values:
             term = self._gang.blend(self._values.vector(short, width).resize(I32, short.dtype.is_signed), 0)
         else:
             neutral = identity(self._code, op.attrs["operator"], cell.dtype, width)

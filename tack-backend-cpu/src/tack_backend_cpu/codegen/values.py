@@ -48,6 +48,9 @@ class Values:
         """Note the place of a strided op."""
         self._forms[op] = _Forms(self._code.spot(), strided=True, computed_here=True)
 
+    def __contains__(self, op: Op) -> bool:
+        return op.code == "const" or op in self._forms
+
     def derive(self, op: Op, key: Hashable, write: Callable[[], Value]) -> Value:
         """Return a value that depends on one op alone. It is written once, where that op stands."""
         if op.code == "const":

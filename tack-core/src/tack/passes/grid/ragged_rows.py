@@ -20,6 +20,8 @@ from tack.passes.grid.stage import ParallelStage
 GROUP = 32
 #: A tile of longer rows would keep too few owners busy. These are for one row, and for the mean of a group's.
 LONGEST_ROW, LONGEST_MEAN = 512, 64
+#: The most positions that a thread fetches for one tile. Shared memory comes out of the cache that longer rows need.
+MOST_FETCHED = 8
 
 
 class _Ragged(NamedTuple):
@@ -30,8 +32,13 @@ class _Ragged(NamedTuple):
     loads: list[Op]
     #: The ops that lead from the position to the loads.
     fetching: list[Op]
-    #: How many positions a thread fetches at once.
+    #: How many trips load together where the rows are not shared.
     batch: int
+
+    @property
+    def fetched(self) -> int:
+        """How many positions a thread fetches for one tile."""
+        return min(self.batch, MOST_FETCHED)
 
 
 def share_ragged_rows(stage: ParallelStage, target: Target) -> ParallelStage | None:
@@ -79,7 +86,7 @@ class _RaggedWriter(GroupWriter[_Ragged]):
         self._size = size
 
     def write_loop(self, loop: Op, count: Integer, plan: _Ragged) -> None:
-        builder, (trip,), room = self.builder, loop.regions, plan.batch * self._size
+        builder, (trip,), room = self.builder, loop.regions, plan.fetched * self._size
         kinds = [(i64, self._size), (i64, self._size), (i32, 1), *((load.dtype, room) for load in plan.loads)]
         starts, ends, flag, *tiles = self.shared_arrays(kinds)
         start = builder.cast(self.values.get(plan.start, plan.start), i64)
@@ -119,7 +126,7 @@ class _RaggedWriter(GroupWriter[_Ragged]):
     def _fetch(self, plan: _Ragged, tiles: list[Op], first: Op, base: Integer, length: Integer) -> None:
         """Load this thread's part of the tiles, and only then store it. Past the end, it loads the last again."""
         builder, fetched = self.builder, []
-        for number in range(plan.batch):
+        for number in range(plan.fetched):
             slot, other = self.thread + number * self._size, Rewriter(builder)
             position = builder.emit("add", first, (base + slot).min(length - 1).to(i64).op)
             other.values = {**self.values, plan.position: builder.cast(position, plan.position.dtype)}

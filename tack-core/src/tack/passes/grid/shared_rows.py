@@ -1,14 +1,14 @@
 """A second form of a stage whose iterations each walk a long row: a group fetches its rows together.
 
 Alone, the rows' owners would touch a different cache line each, and a few thousand of them could not keep the memory
-busy. Here every thread of a group carries part of a tile between the arrays and shared memory, and the next tile is on
-its way while the owners run through this one.
+busy. Here a group has further threads, which carry tiles between the arrays and shared memory. The next tile is on its
+way while the owners run through this one.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 
 from tack.analysis.symbols import in_order
@@ -19,10 +19,11 @@ from tack.passes.grid.stage import ParallelStage, SecondForm
 from tack.passes.grid.walks import Walk, WalkFinder
 from tack.passes.idioms import joined
 
-GROUP, ROWS = 128, 32
+#: A group is the owners of its rows, and then the carriers. An owner that carried too might wait for its own loads.
+ROWS, CARRIERS = 32, 128
 #: A group's tiles hold about this much between them, which is also what it has in flight.
 TILE_BYTES = 1 << 14
-#: The trips that a tile serves are at most `GROUP`, and at least this.
+#: The trips that a tile serves are at most `CARRIERS`, and at least this.
 LEAST_TRIPS = 32
 #: Shorter rows than this are better left to their owners.
 LEAST_LENGTH = 192
@@ -37,8 +38,8 @@ def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
     if not may_share(stage) or not (survey := Survey(stage, WalkFinder(stage, target).plan)).plans:
         return None
     widest = max(sum(walk.own_bytes for walk in walks) for walks in survey.plans.values())
-    trips = min(floor_power_of_two(TILE_BYTES // (ROWS * widest)), GROUP)
-    shared = _TileWriter(stage, survey, trips).write(GROUP, target.grid) if trips >= LEAST_TRIPS else None
+    trips = min(floor_power_of_two(TILE_BYTES // (ROWS * widest)), CARRIERS)
+    shared = _TileWriter(stage, survey, trips).write(ROWS + CARRIERS, target.grid) if trips >= LEAST_TRIPS else None
     if shared is None:
         return None
     before = Builder()
@@ -63,6 +64,8 @@ class _TileWriter(GroupWriter[list[Walk]]):
     def __init__(self, stage: ParallelStage, survey: Survey[list[Walk]], trips: int) -> None:
         super().__init__(stage, survey, ROWS)
         self._trips = trips
+        self._carrier = self.thread - ROWS
+        self._carries = Integer.constant(self.builder, 0) <= self._carrier
 
     def write_loop(self, loop: Op, count: Integer, plan: list[Walk]) -> None:
         """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched."""
@@ -77,12 +80,11 @@ class _TileWriter(GroupWriter[list[Walk]]):
         turns = ((count - 1) >> log2(self._trips)) + 1
         with counted(turns + 1, "turn", unroll=1) as turn:
             builder.emit("barrier")
-            for walk, cells in carried.items():
-                for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
-                    with self._if_distinct(walk):
-                        builder.emit("store", tiles[walk], self._slot(row, trip), builder.emit("get", cell))
+            with builder.when(self._carries):
+                for walk, cells in carried.items():
+                    self._put_down(walk, cells, tiles[walk])
             builder.emit("barrier")
-            with builder.when(turn < turns):
+            with builder.when(builder.emit("and", self._carries, turn < turns)):
                 for walk, cells in carried.items():
                     self._fetch(loop, walk, cells, turn * self._trips, count)
             start = (turn - 1).max(0) * self._trips
@@ -91,26 +93,29 @@ class _TileWriter(GroupWriter[list[Walk]]):
                 self._run_trips(loop, tiles, start, length)
             if stored := [walk for walk in plan if walk.stores]:
                 builder.emit("barrier")
-                for walk in stored:
-                    self._flush(loop, walk, tiles[walk], start, length)
+                with builder.when(self._carries):
+                    for walk in stored:
+                        self._flush(loop, walk, tiles[walk], start, length)
         if stored:
             builder.emit("barrier")
 
     def _share(self, walk: Walk) -> int:
-        return 1 if walk.kind == "common" else ROWS * self._trips // GROUP
+        return 1 if walk.kind == "common" else ROWS * self._trips // CARRIERS
 
     def _elements(self, walk: Walk) -> Iterator[tuple[Integer, Integer]]:
         """Yield the row and trip of each element of a tile that this thread carries. Neighbours carry neighbours."""
         width = ROWS if walk.kind == "column" else self._trips
-        near, far = self.thread & (width - 1), self.thread >> log2(width)
+        near, far = self._carrier & (width - 1), self._carrier >> log2(width)
         for number in range(self._share(walk)):
-            further = far + number * (GROUP // width)
+            further = far + number * (CARRIERS // width)
             yield (near, further) if walk.kind == "column" else (further, near)
 
-    def _if_distinct(self, walk: Walk) -> AbstractContextManager[None]:
-        """Add ops for the threads that have an element of a tile. A common one may be smaller than the group."""
-        is_small = walk.kind == "common" and self._trips < GROUP
-        return self.builder.when(self.thread < self._trips) if is_small else nullcontext()
+    def _put_down(self, walk: Walk, cells: Sequence[Op], tile: Op) -> None:
+        """Store what this thread has fetched. A common tile may have fewer elements than there are carriers."""
+        builder = self.builder
+        with builder.when(self._carrier < self._trips) if walk.kind == "common" else nullcontext():
+            for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
+                builder.emit("store", tile, self._slot(row, trip), builder.emit("get", cell))
 
     def _slot(self, row: Integer, trip: Integer) -> Op:
         # Rows of odd length start in different banks of shared memory.
