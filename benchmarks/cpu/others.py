@@ -116,3 +116,78 @@ def lattice_boltzmann(f, out):
             settled = float(_WEIGHTS[q]) * density * (1.0 + along + 0.5 * along * along - 1.5 * (u * u + v * v))
             arriving = f[q, (i - _NORTH[q]) % h, (j - _EAST[q]) % w]
             out[q, i, j] = arriving + 0.6 * (settled - arriving)
+
+
+@case(lambda rng: (_floats(rng, 2048, 2048), _floats(rng, 2048), _zeros(2048)))
+def matvec(a, x, out):
+    """Multiply a vector by a dense matrix."""
+    for i in range(a.shape[0]):
+        s = 0.0
+        for j in range(a.shape[1]):
+            s += a[i, j] * x[j]
+        out[i] = s
+
+
+@case(lambda rng: (_floats(rng, 4096, 768), _zeros(4096, 768)))
+def layer_norm(x, out):
+    """Give each row a mean of 0 and a variance of 1."""
+    n = x.shape[1]
+    for i in range(x.shape[0]):
+        mean, spread = 0.0, 0.0
+        for j in range(n):
+            mean += x[i, j]
+        mean /= n
+        for j in range(n):
+            spread += (x[i, j] - mean) * (x[i, j] - mean)
+        scale = 1.0 / math.sqrt(spread / n + 1e-5)
+        for j in range(n):
+            out[i, j] = (x[i, j] - mean) * scale
+
+
+@case(lambda rng: (_bytes(rng, 2048, 2048), 2, _zeros(2048, 2048, dtype=np.uint8)))
+def dilate_u8(image, radius, out):
+    """Find the brightest pixel of each window, which the edges cut short."""
+    h, w = image.shape
+    for i, j in tack.ndindex(h, w):
+        brightest = 0
+        for row in range(max(i - radius, 0), min(i + radius + 1, h)):
+            for column in range(max(j - radius, 0), min(j + radius + 1, w)):
+                brightest = max(brightest, image[row, column])
+        out[i, j] = brightest
+
+
+@case(lambda rng: (_bytes(rng, 2048, 2048), _zeros(1024, 1024, dtype=np.uint8)))
+def halve_u8(image, out):
+    """Average each square of four pixels."""
+    for i, j in tack.ndindex(out.shape[0], out.shape[1]):
+        upper = int(image[2 * i, 2 * j]) + int(image[2 * i, 2 * j + 1])
+        out[i, j] = (upper + int(image[2 * i + 1, 2 * j]) + int(image[2 * i + 1, 2 * j + 1]) + 2) // 4
+
+
+@case(lambda rng: (_bytes(rng, 2048, 2048), _bytes(rng, 256), _zeros(2048, 2048, dtype=np.uint8)))
+def look_up_u8(image, table, out):
+    """Map each pixel through a table."""
+    for i, j in tack.ndindex(image.shape[0], image.shape[1]):
+        out[i, j] = table[image[i, j]]
+
+
+@case(lambda rng: (rng.random((4096, 3)), _zeros(4096, dtype=np.float64)))
+def pair_energy_f64(points, out):
+    """Sum a potential over each pair of points once."""
+    for i in range(points.shape[0]):
+        energy = 0.0
+        for j in range(i + 1, points.shape[0]):
+            dx, dy, dz = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            energy += (dx * dx + dy * dy + dz * dz) ** -1.5
+        out[i] = energy
+
+
+@case(lambda rng: (_zeros(100_000, dtype=np.int32),))
+def collatz(out):
+    """Count each number's steps to 1."""
+    for i in range(len(out)):
+        n, steps = i + 1, 0
+        while n != 1:
+            n = n // 2 if n % 2 == 0 else 3 * n + 1
+            steps += 1
+        out[i] = steps

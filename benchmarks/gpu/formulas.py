@@ -105,6 +105,16 @@ def row_sums(xp, a, out):
     xp.sum(a, axis=1, out=out)
 
 
+def matvec(xp, a, x, out):
+    """Multiply a vector by a dense matrix."""
+    xp.matmul(a, x, out=out)
+
+
+def column_sums(xp, a, out):
+    """Sum each column."""
+    xp.sum(a, axis=0, out=out)
+
+
 FORMULAS = {
     "axpy_f64": saxpy,
     "launch": saxpy,
@@ -112,7 +122,7 @@ FORMULAS = {
         function.__name__: function
         for function in (
             *(saxpy, total, stencil, histogram, black_scholes, matmul, brighten_u8, add_columns, difference),
-            *(stencil_3d, transpose, dot, highest, weighted_histogram, sparse_matvec, row_sums),
+            *(stencil_3d, transpose, dot, highest, weighted_histogram, sparse_matvec, row_sums, matvec, column_sums),
         )
     },
 }

@@ -51,9 +51,37 @@ def weighted_histogram(keys, weights, bins):
         bins[keys[i]] += weights[i]
 
 
+def matvec(a, x, out):
+    """Multiply a vector by a dense matrix."""
+    for i in range(a.shape[0]):
+        s = 0.0
+        for j in range(a.shape[1]):
+            s += a[i, j] * x[j]
+        out[i] = s
+
+
+def column_sums(a, out):
+    """Sum each column."""
+    for j in range(a.shape[1]):
+        s = 0.0
+        for i in range(a.shape[0]):
+            s += a[i, j]
+        out[j] = s
+
+
 KERNELS = {
     function.__name__: function
-    for function in (axpy_f64, brighten_u8, add_columns, difference, dot, highest, weighted_histogram)
+    for function in (
+        axpy_f64,
+        brighten_u8,
+        add_columns,
+        difference,
+        dot,
+        highest,
+        weighted_histogram,
+        matvec,
+        column_sums,
+    )
 }
 
 SIZES = {
@@ -64,6 +92,8 @@ SIZES = {
     "dot": 1 << 26,
     "highest": 8192,
     "weighted_histogram": 1 << 26,
+    "matvec": 8192,
+    "column_sums": 8192,
 }
 
 
@@ -85,4 +115,6 @@ def arguments(name, n):
         "dot": lambda: (uniform(n), uniform(n)),
         "highest": lambda: (uniform(n, n),),
         "weighted_histogram": lambda: (rng.integers(0, 256, n, np.int32), uniform(n), zeros(256)),
+        "matvec": lambda: (uniform(n, n), uniform(n), zeros(n)),
+        "column_sums": lambda: (uniform(n, n), zeros(n)),
     }[name]()

@@ -88,7 +88,11 @@ class _Pipeline:
             if self._spill:
                 pushed = self._spilled(pushed)
             commands = queue.next_command(is_launch=True)
-            self._bind(commands, _COMPUTE, self._pipeline)
+            if queue.bound_pipeline != self._pipeline:
+                # Ctrl-C between these two must not leave an earlier pipeline on record.
+                queue.bound_pipeline = 0
+                self._bind(commands, _COMPUTE, self._pipeline)
+                queue.bound_pipeline = self._pipeline
             if self._images:
                 self._images.bind(commands, self._layout, [arguments[place] for place in self._image_places])
             if pushed:

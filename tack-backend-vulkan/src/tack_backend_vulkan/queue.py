@@ -76,6 +76,8 @@ class Queue:
         self.lock = threading.Lock()
         #: The number of the latest batch, which may still be open. Waiting for it is waiting for all work so far.
         self.latest = 0
+        #: The pipeline that was last bound in the open batch, or 0.
+        self.bound_pipeline = 0
         self._vk = logical.vk
         self._handle = output_of(self._vk.GetDeviceQueue, logical.handle, logical.adapter.queue_family, 0)
         timeline = structures.SemaphoreTypeCreateInfo(semaphoreType=constants.SEMAPHORE_TYPE_TIMELINE)
@@ -144,6 +146,7 @@ class Queue:
         self._destroy_retired()
         self._vk.ResetCommandPool(self.logical.handle, batch.pool, 0)
         self._vk.BeginCommandBuffer(batch.commands, _ONCE)
+        self.bound_pipeline = 0
         # Python runs a signal handler only at a call or a backward jump, so Ctrl-C cannot part these.
         self._open = batch
         self.latest = batch.number.value = self.latest + 1
