@@ -66,6 +66,8 @@ class Gang:
 
     def all_active(self) -> Value:
         """Tell whether every lane is active."""
+        if self.full:
+            return self.code.constant(True, BIT)
         return self._packed(self.narrow(self._folded("and", self.mask))).equals(-1)
 
     def everywhere(self, condition: Value) -> Value:

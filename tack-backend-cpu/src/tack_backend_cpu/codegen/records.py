@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tack.ir import Op
 from tack_backend_cpu.codegen.gang import Gang
 from tack_backend_cpu.codegen.places import Place
-from tack_backend_cpu.codegen.shuffles import interleaved, transposed, transposed_back
+from tack_backend_cpu.codegen.shuffles import deinterleaved, interleaved, transposed, transposed_back
 from tack_backend_cpu.codegen.types import to_memory
 from tack_backend_cpu.codegen.values import Values
 from tack_backend_cpu.llvm_text import Value, Variable, bits_of, vector_of
@@ -48,8 +48,8 @@ class Records:
         for at_once in code.branches(gang.all_active() & together, usually=True):
             if at_once:
                 whole = first.offset(place.element, -position).load(vector_of(place.element, count * gang.width))
-                for number, result in enumerate(results):
-                    result.set(whole.shuffle(range(number, whole.lanes, count)))
+                for result, component in zip(results, deinterleaved(whole, count), strict=True):
+                    result.set(component)
                 continue
             copies = [code.variable(code.constant(0, place.type)) for _ in results]
             for lane, (offset,) in gang.each_active_lane([place.offsets()]):

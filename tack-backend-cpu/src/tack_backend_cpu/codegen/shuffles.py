@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tack_backend_cpu.llvm_text import Value
+from tack_backend_cpu.llvm_text import Value, bits_of, vector_of
 
 
 def concatenated(vectors: Sequence[Value]) -> Value:
@@ -25,6 +25,16 @@ def interleaved(vectors: Sequence[Value]) -> Value:
     """Return the first lane of each vector, then the second of each, and so on."""
     count, width = len(vectors), vectors[0].lanes
     return picked(vectors, [number * width + lane for lane in range(width) for number in range(count)])
+
+
+def deinterleaved(whole: Value, count: int) -> list[Value]:
+    """Return each component of some records. Those that make up a small integer are shifted out, which is quicker."""
+    bits, width = bits_of(whole.element), whole.lanes // count
+    if count * bits not in (16, 32):
+        return [whole.shuffle(range(number, whole.lanes, count)) for number in range(count)]
+    type = vector_of(f"i{count * bits}", width)
+    records = whole.code.value(type, f"bitcast {whole} to {type}")
+    return [records.apply("lshr", number * bits).resize(whole.element) for number in range(count)]
 
 
 def transposed(rows: Sequence[Value]) -> list[Value]:
