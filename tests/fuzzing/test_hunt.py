@@ -33,6 +33,13 @@ def test_a_random_kernel_agrees_with_python(seed):
     assert conformance.check(case, "cpu", case.modes[0]) == "passed"
 
 
+@pytest.mark.device("opencl")
+@pytest.mark.parametrize("seed", [490006, 490202, 490230])
+def test_barriers_under_a_branch_on_opencl(seed):
+    case = random_case(seed)
+    assert conformance.check(case, "opencl", case.modes[0]) == "passed"
+
+
 @pytest.mark.quick
 def test_a_seed_always_gives_the_same_program():
     sources = [random_program(seed).source for seed in (*range(7), *range(7))]

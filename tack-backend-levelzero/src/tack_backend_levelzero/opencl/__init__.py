@@ -37,7 +37,7 @@ def tack_target(architecture: str | None, options: Mapping[str, Any]) -> Target:
 @hookimpl
 def tack_cache_target(target: Target) -> Any:
     """Return the driver's build options."""
-    return {"options": build_options(target)}
+    return {"options": [build_options(target, has_barrier) for has_barrier in (False, True)]}
 
 
 @hookimpl

@@ -25,8 +25,8 @@ _LAUNCHES_AHEAD = 512
 
 
 def _build(device: OpenCLDevice, binary: bytes) -> cl.Program:
-    context = device.queue.context
-    program = _built(cl.Program(context, binary.decode()), device)
+    context, options = device.queue.context, build_options(device.target, has_barrier=b"barrier(" in binary)
+    program = _built(cl.Program(context, binary.decode()), options)
     if not device.target.options["takes_ptx"]:
         return program
     from tack.emit.ptx import repair
@@ -37,15 +37,15 @@ def _build(device: OpenCLDevice, binary: bytes) -> cl.Program:
     repaired = repair(assembly)
     if repaired == assembly:
         return program
-    return _built(cl.Program(context, context.devices, [repaired.encode("latin-1")]), device)
+    return _built(cl.Program(context, context.devices, [repaired.encode("latin-1")]), options)
 
 
-def _built(program: cl.Program, device: OpenCLDevice) -> cl.Program:
+def _built(program: cl.Program, options: list[str]) -> cl.Program:
     with warnings.catch_warnings():
         # pyopencl warns of any text in the build log, and some drivers always leave some.
         warnings.simplefilter("ignore", cl.CompilerWarning)
         try:
-            program.build(build_options(device.target))
+            program.build(options)
         except cl.Error as error:
             raise RuntimeError(f"the OpenCL driver could not compile the kernel: {error}") from None
     return program

@@ -27,10 +27,7 @@ def dialect_for(options: Mapping[str, Any]) -> Dialect:
         spellings.update(NVIDIA_SPELLINGS)
     if not options["exact_division"]:
         spellings.update(INEXACT_DIVISION)
-    if options["is_pocl"]:
-        # Its compiler takes a barrier for a call that cannot change a shared array.
-        return replace(DIALECT, spellings=spellings, joins_at_barriers=True, shared_qualifier="volatile __local ")
-    return replace(DIALECT, spellings=spellings)
+    return replace(DIALECT, spellings=spellings, joins_at_barriers=options["is_pocl"])
 
 
 def named_target(architecture: str | None) -> Target:
@@ -40,6 +37,8 @@ def named_target(architecture: str | None) -> Target:
     return make_target(Abilities(group_size=256, shared_bytes=32 * 1024, resident_threads=1 << 18))
 
 
-def build_options(target: Target) -> list[str]:
-    """Return the options of the driver's compiler."""
-    return ["-cl-std=CL1.2", "-w", *([EXACT_DIVISION] if target.options["exact_division"] else [])]
+def build_options(target: Target, has_barrier: bool = False) -> list[str]:
+    """Return the options of the driver's compiler, for a module with or without barriers."""
+    options = ["-cl-std=CL1.2", "-w", *([EXACT_DIVISION] if target.options["exact_division"] else [])]
+    # PoCL optimizes a thread's code before it cuts that at the barriers, and then often cuts it wrongly.
+    return [*options, "-cl-opt-disable"] if has_barrier and target.options["is_pocl"] else options

@@ -84,7 +84,8 @@ class _StageWriter:
         operands = [self._spelt[arg] for arg in op.args]
         if op.regions:
             yield from self._control_flow(op, operands)
-            yield from self._joining_barrier(op)
+            if self._dialect.joins_at_barriers and any(inner.code == "barrier" for inner in walk(op)):
+                yield from self._statement(Op("barrier"))
         elif op.code == "const":
             self._spelt[op] = self._expressions.literal(op.constant, op.dtype)
         elif op.code == "allocate":
@@ -109,16 +110,10 @@ class _StageWriter:
             type_name, index = self._expressions.type_name(op.args[0].type), self._name(op.regions[0].params[0])
             yield f"for ({type_name} {index} = 0; {index} < {operands[0]}; ++{index}) {{"
         yield from self._block(op.regions[0])
-        if op.code != "if":
-            yield from (INDENT + line for line in self._joining_barrier(op))
-        elif op.regions[1].ops:
+        if op.code == "if" and op.regions[1].ops:
             yield "} else {"
             yield from self._block(op.regions[1])
         yield "}"
-
-    def _joining_barrier(self, nest: Op) -> Iterator[str]:
-        if self._dialect.joins_at_barriers and any(inner.code == "barrier" for inner in walk(nest)):
-            yield from self._statement(Op("barrier"))
 
     def _allocation(self, op: Op) -> Iterator[str]:
         assert isinstance(op.type, ArrayType)

@@ -57,8 +57,8 @@ class Dialect:
     #: Whether an entry takes its arrays' buffers and then one struct, with each scalar's value or each array's i64
     #: offset in bytes (0 for an image), in the parameters' order. It suits drivers that bind buffers.
     bundles_arguments: bool = False
-    #: Whether each branch or loop that holds a barrier is followed by another, as is such a loop's body. That is for
-    #: compilers that turn a group into loops between its barriers, and go wrong where paths from several of them join.
+    #: Whether each branch or loop that holds a barrier is followed by another, for compilers that turn a group into
+    #: loops between its barriers and go wrong where paths from several of them join.
     joins_at_barriers: bool = False
 
     @property
