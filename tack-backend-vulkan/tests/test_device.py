@@ -119,7 +119,8 @@ def test_launches_share_submissions_and_none_is_left_waiting(device, monkeypatch
     device.synchronize()
     monkeypatch.setattr(queue, "LINGER_SECONDS", 0.25)
     before = device.queue.latest
-    for _ in range(10 * queue.BATCH_LENGTH + 5):
+    launches = 10 * queue.LONGEST_BATCH + 5
+    for _ in range(launches):
         add(x, 1)
     assert 10 <= device.queue.latest - before < 40
     for _ in range(3000):
@@ -127,7 +128,7 @@ def test_launches_share_submissions_and_none_is_left_waiting(device, monkeypatch
             break
         time.sleep(0.01)
     assert device.queue._open is None
-    assert x.numpy().tolist() == [10 * queue.BATCH_LENGTH + 5] * 8
+    assert x.numpy().tolist() == [launches] * 8
 
 
 def test_textures_outlive_their_queued_launches(device):

@@ -21,6 +21,8 @@ from tack_backend_vulkan.driver.commands import GUARD, VulkanError, error_for, o
 
 #: The commands in a full batch, and the batches that the host may be ahead of the device.
 BATCH_LENGTH, BATCH_COUNT = 32, 8
+#: A submission is slow, so until the host next waits, each full batch lets the next be twice as long, up to this.
+LONGEST_BATCH = 128
 #: How long a batch may stay open. A launch that comes this long after the last submission does not wait for others.
 LINGER_SECONDS = 0.001
 #: A GPU's driver is slow to wake a thread, so a wait polls for this long first.
@@ -85,6 +87,7 @@ class Queue:
         self._batches = [_Batch(logical, self._semaphore) for _ in range(BATCH_COUNT)]
         self._open: _Batch | None = None
         self._length = 0
+        self._full_length = BATCH_LENGTH
         self._follows_launch = False
         self._finished = 0
         self._submitted_at = 0.0
@@ -101,7 +104,8 @@ class Queue:
 
     def next_command(self, is_launch: bool = False) -> ctypes.c_void_p:
         """Return the command buffer in which to record a command that runs after all earlier ones."""
-        if self._length >= BATCH_LENGTH:
+        if self._length >= self._full_length:
+            self._full_length = min(2 * self._full_length, LONGEST_BATCH)
             self.submit()
         batch = self._open or self._begin()
         self._length += 1
@@ -127,6 +131,7 @@ class Queue:
     def wait(self, number: int) -> None:
         """Wait until a batch is done, and destroy what was retired by then. Do not hold `lock`."""
         GUARD.check()
+        self._full_length = BATCH_LENGTH
         if self._open and number == self.latest:
             with self.lock:
                 self.submit()

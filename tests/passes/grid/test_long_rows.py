@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tack
+from tack.plugin import hookimpl, observing
 
 rng = np.random.default_rng(0)
 
@@ -115,3 +116,18 @@ def test_nothing_is_read_in_the_gaps_between_rows(device, agrees):
 
     places = np.int32([0, 1, 2**30, 1, 0, 1])
     agrees(device, with_gaps, (np.int32([0, 3, 5]), np.int32([2, 5, 6]), places, reals(2), reals(3)))
+
+
+def test_a_graph_keeps_its_own_schedule():
+    stages = []
+
+    class Observer:
+        @hookimpl(wrapper=True)
+        def tack_codegen(self, module):
+            stages.extend(stage.name for stage in module.stages)
+            return (yield)
+
+    a = rng.integers(0, 9, (41, 7))
+    with tack.device("interpreter", grid=True), observing(Observer()):
+        np.testing.assert_array_equal(tack.graph(lambda x: (x * 7).sum(axis=0))(a), (a * 7).sum(axis=0))
+    assert stages and not any(name.endswith("_rows") for name in stages)

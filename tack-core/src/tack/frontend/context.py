@@ -91,6 +91,7 @@ class Context:
         #: Whether the kernel uses `tack.parallel`, which makes its other loops serial.
         self.explicit = False
         self.workgroup = DEFAULT_WORKGROUP
+        self.is_scheduled = False
         #: The start of the function, which every path can see.
         self.top = self.builder.placeholder()
         self._constants: dict[tuple[DType, str], Op] = {}

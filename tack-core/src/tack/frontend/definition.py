@@ -24,6 +24,8 @@ class Definition:
     __name__: str
     #: How many iterations make a group, in a kernel's loops that use workgroups.
     workgroup = DEFAULT_WORKGROUP
+    #: Whether its writer has already divided long rows among threads, as a graph's has.
+    is_scheduled = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         plain = function.py_func if isinstance(function, Definition) else inspect.unwrap(function)

@@ -83,7 +83,7 @@ def _lower_kernel(
 ) -> LoweredKernel:
     cx = Context(signature.kernel_float, signature.debug, capture)
     source = source_of(definition)
-    cx.captures[_KERNEL], cx.workgroup = definition, definition.workgroup
+    cx.captures[_KERNEL], cx.workgroup, cx.is_scheduled = definition, definition.workgroup, definition.is_scheduled
     cx.builder.location = source.locate(source.tree, None)
     parameters = _Parameters(cx)
     names: Names = {}

@@ -80,7 +80,7 @@ def _lower_parallel(cx: Context, node: ast.For, iteration: Iteration) -> None:
     reductions = accumulators(cx, node, changed)
     before = builder.placeholder()
     body = Block(tuple(parameter(name, i64, cx.location) for name in index_names(node.target, len(counts))))
-    attributes: dict[str, int] = {}
+    attributes: dict[str, int] = {"scheduled": True} if cx.is_scheduled else {}
     builder.nest("parallel", counts, [body], attributes)
     frame.names = outer | {name: CARRIED for name in changed if name in outer} | reductions
     frame.loops.append(Loop(is_parallel=True))

@@ -40,5 +40,5 @@ def _kernel(source: str, workgroup: int, counters: Counters) -> Kernel:
     defined: dict[str, Any] = {}
     exec(compile(source, file_of(source), "exec"), names, defined)
     kernel = Kernel(defined.popitem()[1], counters)
-    kernel.file_lines, kernel.workgroup = source.splitlines(keepends=True), workgroup
+    kernel.file_lines, kernel.workgroup, kernel.is_scheduled = source.splitlines(keepends=True), workgroup, True
     return kernel

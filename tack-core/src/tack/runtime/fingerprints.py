@@ -176,7 +176,7 @@ def of_definition(definition: Definition) -> str:
     """Describe a function by its place, its text and its code, since the file may have changed after Python ran it."""
     code = definition.py_func.__code__
     lines = _own_lines(definition.file_lines, code)
-    marks = [of_value(definition.result_types), definition.workgroup]
+    marks = [of_value(definition.result_types), definition.workgroup, definition.is_scheduled]
     return digest([code.co_filename, code.co_firstlineno, lines, marks, _of_code(code)])
 
 

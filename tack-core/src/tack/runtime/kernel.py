@@ -74,7 +74,8 @@ class Kernel(Definition):
             return function.__qualname__
         from tack.runtime.pickling import pickled_by_value
 
-        carried = {name: getattr(self, name) for name in ("file_name", "file_lines", "result_types", "workgroup")}
+        names = "file_name", "file_lines", "result_types", "workgroup", "is_scheduled"
+        carried = {name: getattr(self, name) for name in names}
         return _unpickle, (pickled_by_value((function, carried)),)
 
     def _dispatch(self, *arguments: Any) -> Any:

@@ -99,7 +99,8 @@ declare(
     """Run the region for each combination of indices below the operands, in any order or all at once.
 
     The last index is the one along which neighbours are expected to touch neighbouring elements. The region changes
-    an outer cell through `reduce` alone. In a stage, no count is negative.
+    an outer cell through `reduce` alone. In a stage, no count is negative. If it is `scheduled`, its long rows have
+    been divided among iterations already.
     """,
     _counts(32),
     Effect.NESTS,

@@ -21,8 +21,8 @@ Plan = TypeVar("Plan")
 
 
 def may_share(stage: ParallelStage) -> bool:
-    """Tell whether a stage has one axis and a long inner loop, and no other use for shared memory or many registers."""
-    is_taken = any(stage.find("accumulate")) or any(stage.find("allocate"))
+    """Tell whether a stage has one axis and a long inner loop, and no other plan for its threads or their memory."""
+    is_taken = stage.is_scheduled or any(stage.find("accumulate")) or any(stage.find("allocate"))
     return len(stage.counts) == 1 and not is_taken and any(map(is_long_loop, stage.find("for")))
 
 

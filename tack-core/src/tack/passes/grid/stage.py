@@ -28,6 +28,8 @@ class ParallelStage:
     location: Location | None
     #: For a loop whose iterations are whole groups, their number of threads.
     workgroup: int | None
+    #: Whether its long rows have been divided among iterations already.
+    is_scheduled: bool
 
     @property
     def indices(self) -> tuple[Op, ...]:
@@ -86,5 +88,6 @@ def take_apart(stage: Function) -> ParallelStage | None:
                 ops[place + 1 :],
                 op.loc,
                 op.attrs.get("workgroup"),
+                bool(op.attrs.get("scheduled")),
             )
     return None
