@@ -139,15 +139,15 @@ class Tiles:
         return self._tiles[key]
 
     @cached_property
-    def _kept(self) -> set[Hashable]:
+    def _walks_rows_again(self) -> bool:
         walks = Counter[Hashable]()
         for walk in self._walks.values():
             walks[walk.rows] += 2 if walk.repeats else 1
-        return {rows for rows, number in walks.items() if rows and number > 1}
+        return any(rows and number > 1 for rows, number in walks.items())
 
     def _capacity(self, access: Op) -> int:
         """Return the most trips that an access's tile holds. One that is not kept has room to keep up with those."""
-        if not self._kept:
+        if not self._walks_rows_again:
             return _usual_trips(access)
         tiles = len({walk.rows or op for op, walk in self._walks.items()})
         return max(_KEPT_BYTES // (tiles * self._gang.width * access.args[0].dtype.itemsize), _usual_trips(access))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
-from tack.analysis.effects import defined_values, jumps_among
-from tack.ir import Op, Region, is_access
+from tack.analysis.effects import can_move_accesses, defined_values, jumps_among
+from tack.ir import Op, Region
 from tack_backend_cpu.planning.offsets import as_sum
 from tack_backend_cpu.planning.structure import written_arrays
 
@@ -37,7 +37,8 @@ def find_walks(body: Region, is_far_strided: Callable[[Op], bool], is_uniform: C
         is_innermost = not any(op.code == "for" for op in region.walk())
         for access in accesses:
             array, offset = access.args[0], as_sum(access.args[1])
-            if offset.weight(index) == 1 and offset.changes_only_with(index, inside) and _can_move(array, region):
+            is_along_row = offset.weight(index) == 1 and offset.changes_only_with(index, inside)
+            if is_along_row and can_move_accesses(array, region, as_sum):
                 start = offset.terms - {(index, 1)}
                 rows = (array, start, offset.constant) if is_innermost else access
                 repeats = around is not None and defined_values(around.regions[0]).isdisjoint(dict(start))
@@ -52,12 +53,3 @@ def _counted_loops(region: Region, around: Op | None) -> Iterator[tuple[Op, Op |
             yield op, around
         for inner in op.regions:
             yield from _counted_loops(inner, around if op.code == "if" else op)
-
-
-def _can_move(array: Op, trip: Region) -> bool:
-    """Tell whether an array's loads may come early and its store late: no trip reads what one has written."""
-    *earlier, last = (op for op in trip.walk() if not op.regions and is_access(op) and op.args[0] is array)
-    if any(op.code != "load" for op in earlier):
-        return False
-    one_element = all(as_sum(op.args[1]) == as_sum(last.args[1]) for op in earlier)
-    return last.code == "load" or (last.code == "store" and one_element)

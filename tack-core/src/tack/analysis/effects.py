@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tack.ir import Effect, Op, Region, effect, is_access, walk
 
@@ -62,3 +62,15 @@ def jumps_among(ops: Iterable[Op]) -> Iterator[Op]:
 def leaves_iteration(op: Op) -> bool:
     """Tell whether an op may `break` or `continue` the loop that it stands in."""
     return next(jumps_among([op]), None) is not None
+
+
+def can_move_accesses(array: Op, trip: Region, form_of: Callable[[Op], object]) -> bool:
+    """Tell whether a loop's loads of an array may come early and its store late: no trip reads what one has written.
+
+    `form_of` gives equal results for offsets that are sure to be equal.
+    """
+    *earlier, last = (op for op in trip.walk() if not op.regions and is_access(op) and op.args[0] is array)
+    if any(op.code != "load" for op in earlier):
+        return False
+    one_element = all(form_of(op.args[1]) == form_of(last.args[1]) for op in earlier)
+    return last.code == "load" or (last.code == "store" and one_element)

@@ -11,7 +11,7 @@ divided, is taken apart only where its limits show that it cannot wrap.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from tack.analysis.polynomials import Limits, Polynomial
@@ -89,6 +89,11 @@ def in_order(roots: Iterable[Op], operands: Callable[[Op], Iterable[Op]]) -> lis
         elif op not in done:
             pending += [(op, True), *((operand, False) for operand in operands(op))]
     return list(done)
+
+
+def computation(roots: Iterable[Op], inside: Container[Op]) -> list[Op]:
+    """Return the ops `inside` some code that some values are computed by, each after its operands."""
+    return [op for op in in_order(roots, lambda op: op.args if op in inside else ()) if op in inside]
 
 
 class Symbols:

@@ -11,7 +11,7 @@ from tack.analysis.inequalities import Facts
 from tack.analysis.overlap import Overlap
 from tack.analysis.phases import has_barrier
 from tack.analysis.polynomials import Polynomial
-from tack.analysis.symbols import in_order, is_arithmetic, level_of
+from tack.analysis.symbols import computation, is_arithmetic, level_of
 from tack.ir import Function, Op, Rewriter, access_indices, is_access, walk
 from tack.passes.idioms import are_inside, extents_of, joined
 
@@ -79,13 +79,7 @@ def _is_owned(tables: Footprints, store: Access, loop: Loop) -> bool:
 
 
 def _can_move(access: Op, inside: set[Op]) -> bool:
-    return all(is_arithmetic(op) or op.code == "extent" for op in _computation(access, inside))
-
-
-def _computation(access: Op, inside: set[Op]) -> list[Op]:
-    """Return the ops inside a loop that an access's indices need."""
-    needed = in_order(access_indices(access), lambda op: op.args if op in inside else ())
-    return [op for op in needed if op in inside]
+    return all(is_arithmetic(op) or op.code == "extent" for op in computation(access_indices(access), inside))
 
 
 def _differ(tables: Footprints, element: Access, other: Access) -> bool:
@@ -127,7 +121,7 @@ class _Keeper(Rewriter):
     def _load(self, element: _Element, inside: set[Op], runs: Op) -> tuple[list[Op], Op]:
         """Put an element in a new cell. Return its array and indices, and whether it was loaded."""
         builder, store = self.builder, element.store
-        self.inline(_computation(store, inside))
+        self.inline(computation(access_indices(store), inside))
         builder.location = store.loc
         array, *indices = place = [self.values[arg] for arg in store.args[:-1]]
         tests = [runs]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from tack.analysis.effects import defined_values, jumps_among
 from tack.analysis.footprints import Loop, footprints
-from tack.analysis.symbols import in_order
+from tack.analysis.symbols import computation
 from tack.ir import Block, Effect, Function, Op, Region, Rewriter, effect
 from tack.passes.idioms import runs_anywhere
 from tack.passes.nests import may_join, merge_nested_loops
@@ -49,7 +49,7 @@ def _writing_loops(parallel: Op, tables: dict[Op, Loop]) -> list[Op] | None:
     if len(within) > len(set(within)) or any(_shows(op, inside) for op in around if op.code != "param"):
         return None
     same_length = len({loop.axes[0].count for loop in loops}) == 1
-    known_early = all(op.code != "param" and runs_anywhere(op) for op in _counting(loops[0].op, inside))
+    known_early = all(op.code != "param" and runs_anywhere(op) for op in computation(loops[0].op.args, inside))
     return [loop.op for loop in loops] if same_length and known_early else None
 
 
@@ -63,10 +63,6 @@ def _stands_alone(loop: Op) -> bool:
 def _shows(op: Op, inside: set[Op]) -> bool:
     """Tell whether it would show if an op ran several times for one iteration."""
     return effect(op) is Effect.WRITES and not (op.code == "set" and op.args[0] in inside)
-
-
-def _counting(loop: Op, inside: set[Op]) -> list[Op]:
-    return [op for op in in_order(loop.args, lambda op: op.args if op in inside else ()) if op in inside]
 
 
 class _Interchanger(Rewriter):
@@ -89,7 +85,7 @@ class _Interchanger(Rewriter):
         block, location = Block(tuple(map(self.rewrite_parameter, body.params))), self.builder.location
         self.values.update(zip(body.params, block.params, strict=True))
         with self.builder.into(block):
-            self.inline(_counting(loops[0], defined_values(body)))
+            self.inline(computation(loops[0].args, defined_values(body)))
             (count,), (old,) = loops[0].args, loops[0].regions[0].params
             with self.builder.counted(self.values.get(count, count), old.attrs["name"]) as index:
                 self._indices.update(dict.fromkeys(loops, index))

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tack.analysis.effects import can_move_accesses
 from tack.analysis.polynomials import Polynomial
 from tack.ir import Effect, Op, Region, Rewriter, Target, effect
 from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.offsets import Offsets
 from tack.passes.grid.stage import ParallelStage
-from tack.passes.grid.walks import can_move
 
 #: The backend's compiler unrolls a light loop further, up to this `weight`.
 UNROLLED_WEIGHT = 256
@@ -58,7 +58,7 @@ class _Widener(Rewriter):
         starts = {}
         for op in body.ops:
             is_aligned = op.code in ("load", "store") and op.args[0].attrs.get("aligned")
-            if is_aligned and can_move(op.args[0], body, self._offsets):
+            if is_aligned and can_move_accesses(op.args[0], body, self._offsets.__getitem__):
                 start = self._offsets[op.args[1]] - self._offsets[body.params[0]]
                 if inside.isdisjoint(self._offsets.atoms(start)) and wide_lanes(op.args[0].dtype, self._target) > 1:
                     starts[op] = start

@@ -10,7 +10,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from tack.analysis.effects import Changes
-from tack.analysis.symbols import in_order
+from tack.analysis.symbols import computation, in_order
 from tack.ir import Op, Region, Rewriter, Target, is_pure, walk
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.costs import CODE_BUDGET, weight
@@ -48,7 +48,7 @@ def batch_size(trip: Region, early: Sequence[Op], target: Target, budget: int = 
 def write_batches(rewriter: Rewriter, trip: Region, count: Integer, early: Sequence[Op], size: int) -> None:
     """Write a loop whose count is not negative: for each batch, its early loads and then all the rest."""
     builder, values, (index,), own = rewriter.builder, rewriter.values, trip.params, set(trip.ops)
-    fetching = [op for op in in_order(early, lambda op: op.args if op in own else ()) if op in own]
+    fetching = computation(early, own)
     with counted(((count - 1) >> log2(size)) + 1, "batch", unroll=1) as batch:
         first = batch * size
         runs = [Integer.constant(builder, number, count.op.dtype) < count - first for number in range(size)]

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from tack.analysis.symbols import in_order
+from tack.analysis.symbols import computation, in_order
 from tack.ir import Builder, Op, Rewriter, Target, i64
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.owners import GroupWriter, Survey, may_share
@@ -142,7 +142,7 @@ class _TileWriter(GroupWriter[list[Walk]]):
         again = {op for op, indices in self.survey.positional.items() if not indices.isdisjoint(changing)}
         again = (again | set(loop.regions[0].ops)) - set(changing)
         other.values = {**self.values, **changing}
-        other.inline(op for op in in_order([offset], lambda op: op.args if op in again else ()) if op in again)
+        other.inline(computation([offset], again))
         return other.values[offset]
 
     def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, length: Integer) -> None:

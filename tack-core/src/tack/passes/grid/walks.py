@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from tack.analysis.effects import can_move_accesses
 from tack.analysis.polynomials import ONE, Polynomial
-from tack.ir import Op, Region, Target, i32, i64, is_access
+from tack.ir import Op, Target, i32, i64
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.costs import weight
 from tack.passes.grid.offsets import Offsets
@@ -47,15 +48,6 @@ class Walk:
         return 0 if self.kind == "common" else self.array.dtype.itemsize
 
 
-def can_move(array: Op, trip: Region, offsets: Offsets) -> bool:
-    """Tell whether an array's loads may come early and its store late: no trip reads what has been written."""
-    *earlier, last = (op for op in trip.walk() if is_access(op) and op.args[0] is array)
-    if any(op.code != "load" for op in earlier):
-        return False
-    one_element = all(offsets[op.args[1]] == offsets[last.args[1]] for op in earlier)
-    return last.code == "load" or (last.code == "store" and one_element)
-
-
 class WalkFinder:
     """Finds the walks in the loops of a stage with one axis."""
 
@@ -77,7 +69,7 @@ class WalkFinder:
         for op in trip.ops:
             if op.code in ("load", "store") and trip.params[0] in survey.positional.get(op.args[1], ()):
                 array = op.args[0]
-                if array.dtype.bits >= 32 and can_move(array, trip, self._offsets):
+                if array.dtype.bits >= 32 and can_move_accesses(array, trip, self._offsets.__getitem__):
                     groups.setdefault((array, self._offsets[op.args[1]]), []).append(op)
         kinds = {key: self._kind(survey, group[-1], trip.params[0]) for key, group in groups.items()}
         walks = [Walk(kind, tuple(groups[key])) for key, kind in kinds.items() if kind]
