@@ -21,6 +21,11 @@ def device(request):
     return open_device(request.param)
 
 
+@pytest.fixture(params=["roomy", *(pytest.param(name, marks=pytest.mark.device(name)) for name in DRIVERS)])
+def roomy_device(request):
+    return open_device(request.param)
+
+
 @pytest.fixture(params=list(INTERPRETERS))
 def interpreter(request):
     return open_device(request.param)

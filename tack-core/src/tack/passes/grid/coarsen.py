@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from tack.ir import Block, Builder, Op, Rewriter, i64
+from tack.ir import Block, Builder, Op, Rewriter
 from tack.passes.grid.axes import Axes
-from tack.passes.grid.integers import Integer, counted, log2
+from tack.passes.grid.integers import Integer, at_least, counted, log2
 from tack.passes.grid.jam import Jam
 from tack.passes.grid.stage import ParallelStage
 from tack.passes.grid.tiling import Tiling
@@ -66,7 +66,7 @@ def coarsen(stage: ParallelStage, axes: Axes, tiling: Tiling) -> ParallelStage:
     counts = {index: Integer(builder, count) for index, count in zip(stage.indices, stage.counts, strict=True)}
     tiles = {cut: cut.count_tiles(counts[cut.index]) for cut in cuts}
     if tiling.least_iterations:
-        enough = _at_least(list(counts.values()), tiling.least_iterations)
+        enough = at_least(list(counts.values()), tiling.least_iterations)
         tiles = {cut: count.where(enough, 0) for cut, count in tiles.items()}
     for cut in cuts:
         counts[cut.index] -= tiles[cut] * (cut.size - 1)
@@ -88,13 +88,6 @@ def coarsen(stage: ParallelStage, axes: Axes, tiling: Tiling) -> ParallelStage:
         counts=tuple(count.op for count in counts.values()),
         body=body.freeze(),
     )
-
-
-def _at_least(counts: Sequence[Integer], least: int) -> Op:
-    product = counts[0].to(i64).min(least)
-    for count in counts[1:]:
-        product = (product * count.min(least)).min(least)
-    return Integer.constant(product.builder, least, i64) <= product
 
 
 def _tile_iterations(builder: Builder, cuts: Sequence[_Cut]) -> list[dict[Op, Op]]:

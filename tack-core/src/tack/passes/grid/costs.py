@@ -28,6 +28,11 @@ def is_long_loop(op: Op) -> bool:
     return op.code == "loop" or (op.code == "for" and _short_trips(op) is None)
 
 
+def is_index_arithmetic(op: Op) -> bool:
+    """Tell whether an op is of the kind that compilers fold into addresses."""
+    return op.code in ("cast", "add", "sub", "mul") and op.dtype.is_integer
+
+
 def wide_lanes(dtype: DType, target: Target) -> int:
     """Return the most elements that one access can move."""
     if dtype.is_bool or not all(target.has(code, dtype) for code in _WIDE_OPS):

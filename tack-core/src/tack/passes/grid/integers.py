@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tack.ir import Block, Builder, DType, Op, i32, parameter
+from tack.ir import Block, Builder, DType, Op, i32, i64, parameter
 
 
 def floor_power_of_two(number: int) -> int:
@@ -97,6 +97,14 @@ class Integer:
 
     def _operand(self, other: Integer | int) -> Op:
         return other.to(self.op.dtype).op if isinstance(other, Integer) else self.builder.const(other, self.op.dtype)
+
+
+def at_least(counts: Sequence[Integer], least: int) -> Op:
+    """Add a test that the product of some counts reaches a number. The product may be of any size."""
+    product = counts[0].to(i64).min(least)
+    for count in counts[1:]:
+        product = (product * count.min(least)).min(least)
+    return Integer.constant(product.builder, least, i64) <= product
 
 
 @contextmanager

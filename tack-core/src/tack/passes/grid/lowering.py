@@ -17,6 +17,7 @@ from tack.passes.grid.groups import Group, fit_group, require_group
 from tack.passes.grid.inner_loops import widen_inner_loops
 from tack.passes.grid.loads_ahead import load_ahead
 from tack.passes.grid.ragged_rows import share_ragged_rows
+from tack.passes.grid.shared_panels import share_panels
 from tack.passes.grid.shared_rows import share_rows
 from tack.passes.grid.spread import SpreadStage
 from tack.passes.grid.stage import ParallelStage, SecondForm, take_apart
@@ -53,7 +54,7 @@ def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lower
         return _optimize_and_spread(stage, target, scratch)
     stage = loops.order_axes_by_density(stage)
     general = _optimize_and_spread(share_ragged_rows(stage, target) or stage, target, scratch)
-    if form := flatten(stage) or share_rows(stage, target):
+    if form := flatten(stage) or share_rows(stage, target) or share_panels(stage, target):
         second = _optimize_and_spread(form.stage, target, scratch)
         return _Lowered(general.functions + second.functions, partial(_launch_either, form, second, general))
     return general
@@ -61,6 +62,7 @@ def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lower
 
 def _optimize_and_spread(stage: ParallelStage, target: Target, scratch: Builder) -> _Lowered:
     if stage.workgroup:
+        stage = loops.merge_outer_axes(stage)
         return _spread(stage, target, require_group(stage, target, stage.workgroup), Shape(1), scratch)
     axes = Axes(stage)
     tiling = choose_tiling(stage, axes, target)

@@ -11,11 +11,12 @@ from dataclasses import replace
 from typing import Generic, TypeVar
 
 from tack.analysis.effects import Changes, defined_values, jumps_among
-from tack.ir import ArrayType, Builder, DType, Grid, Op, Region, Rewriter, i32, is_pure, parameter
+from tack.analysis.symbols import in_order
+from tack.ir import ArrayType, Builder, DType, Grid, Op, Region, Rewriter, i32, i64, is_pure, parameter
 from tack.passes.grid.costs import is_long_loop
 from tack.passes.grid.integers import Integer, log2
 from tack.passes.grid.stage import ParallelStage
-from tack.passes.idioms import runs_anywhere
+from tack.passes.idioms import joined, runs_anywhere
 
 Plan = TypeVar("Plan")
 
@@ -30,27 +31,35 @@ class Survey(Generic[Plan]):
     """Asks for a `plan` for each straight, long `for` that all the iterations of a stage reach together."""
 
     def __init__(self, stage: ParallelStage, plan: Callable[[Survey[Plan], Op], Plan | None]) -> None:
-        (self.index,) = stage.indices
+        self.index = stage.indices[-1]
         self.inside = defined_values(stage.body)
         self.written = Changes().among(stage.body.ops)
         #: The values that any thread can compute from the indices. Each has the indices that it depends on.
-        self.positional: dict[Op, frozenset[Op]] = {self.index: frozenset(stage.indices)}
+        self.positional: dict[Op, frozenset[Op]] = {index: frozenset([index]) for index in stage.indices}
         #: The values that the host can compute too.
         self.on_host = set(stage.params)
         self.plans: dict[Op, Plan] = {}
         #: The branches and loops around those that have a plan.
         self.nests: set[Op] = set()
+        self._indices = frozenset(stage.indices)
         self._plan = plan
         self._note(stage.before)
         self._visit(stage.body)
 
     def is_common(self, value: Op) -> bool:
         """Tell whether every iteration of the stage computes the same value."""
-        return value not in self.inside or self.index not in self.positional.get(value, [self.index])
+        return value not in self.inside or self._indices.isdisjoint(self.positional.get(value, self._indices))
 
     def is_repeatable(self, op: Op) -> bool:
         """Tell whether an op gives the same for the same operands, whenever it runs."""
         return is_pure(op) or (op.code == "load" and op.args[0] not in self.written)
+
+    def are_long(self, builder: Builder, least: int) -> Op:
+        """Add a test that each loop with a plan has so many trips. The host must know their counts."""
+        counts, host = [loop.args[0] for loop in self.plans], Rewriter(builder)
+        host.inline(op for op in in_order(counts, lambda op: op.args) if op.code != "param")
+        limit = Integer.constant(builder, least, i64)
+        return joined(builder, "and", [limit <= Integer(builder, host.values.get(count, count)) for count in counts])
 
     def _note(self, ops: Iterable[Op]) -> None:
         for op in ops:

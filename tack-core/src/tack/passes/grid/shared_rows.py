@@ -11,13 +11,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from tack.analysis.symbols import computation, in_order
-from tack.ir import Builder, Op, Rewriter, Target, i64
+from tack.analysis.symbols import computation
+from tack.ir import Builder, Op, Rewriter, Target, i32
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.owners import GroupWriter, Survey, may_share
 from tack.passes.grid.stage import ParallelStage, SecondForm
 from tack.passes.grid.walks import Walk, WalkFinder
-from tack.passes.idioms import joined
 
 #: A group is the owners of its rows, and then the carriers. An owner that carried too might wait for its own loads.
 ROWS, CARRIERS = 32, 128
@@ -25,7 +24,7 @@ ROWS, CARRIERS = 32, 128
 TILE_BYTES = 1 << 14
 #: The trips that a tile serves are at most `CARRIERS`, and at least this.
 LEAST_TRIPS = 32
-#: Shorter rows than this are better left to their owners.
+#: Shorter rows than this are better left to their owners. It is at least a tile's trips.
 LEAST_LENGTH = 192
 #: Walks down columns are contiguous as they are. They need help only with this small a share of the device's threads.
 FEW_COLUMNS = 8
@@ -43,21 +42,13 @@ def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
     if shared is None:
         return None
     before = Builder()
-    applies = _applies(before, stage, survey.plans, target.grid.resident_threads // FEW_COLUMNS)
+    applies = survey.are_long(before, LEAST_LENGTH)
+    if not any(walk.kind == "row" for walks in survey.plans.values() for walk in walks):
+        are_few = Integer(before, stage.counts[0]) <= target.grid.resident_threads // FEW_COLUMNS
+        applies = before.emit("and", applies, are_few)
     return SecondForm(
         replace(shared, name=f"{stage.name}_rows", before=shared.before + before.block.freeze().ops), applies
     )
-
-
-def _applies(builder: Builder, stage: ParallelStage, plans: dict[Op, list[Walk]], few_columns: int) -> Op:
-    """Add a test that every walking loop is long, and that its threads need help."""
-    lengths, rewriter = [loop.args[0] for loop in plans], Rewriter(builder)
-    rewriter.inline(op for op in in_order(lengths, lambda op: op.args) if op.code != "param")
-    least = Integer.constant(builder, LEAST_LENGTH, i64)
-    tests = [least <= Integer(builder, rewriter.values.get(length, length)) for length in lengths]
-    if not any(walk.kind == "row" for walks in plans.values() for walk in walks):
-        tests.append(Integer(builder, stage.counts[0]) <= few_columns)
-    return joined(builder, "and", tests)
 
 
 class _TileWriter(GroupWriter[list[Walk]]):
@@ -68,7 +59,10 @@ class _TileWriter(GroupWriter[list[Walk]]):
         self._carries = Integer.constant(self.builder, 0) <= self._carrier
 
     def write_loop(self, loop: Op, count: Integer, plan: list[Walk]) -> None:
-        """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched."""
+        """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched.
+
+        The last tile is moved back to end with the loop, so that no load needs a test. Its `stale` trips are skipped.
+        """
         builder = self.builder
         kinds = [(walk.array.dtype, (1 if walk.kind == "common" else ROWS) * (self._trips + 1)) for walk in plan]
         tiles = dict(zip(plan, self.shared_arrays(kinds), strict=True))
@@ -86,16 +80,17 @@ class _TileWriter(GroupWriter[list[Walk]]):
             builder.emit("barrier")
             with builder.when(builder.emit("and", self._carries, turn < turns)):
                 for walk, cells in carried.items():
-                    self._fetch(loop, walk, cells, turn * self._trips, count)
-            start = (turn - 1).max(0) * self._trips
-            length = (count - start).min(self._trips).where(Integer.constant(builder, 0, count.op.dtype) < turn, 0)
+                    self._fetch(loop, walk, cells, (turn * self._trips).min(count - self._trips))
+            done = (turn - 1) * self._trips
+            start = done.min(count - self._trips)
+            stale = (done - start).to(i32).where(Integer.constant(builder, 0, count.op.dtype) < turn, self._trips)
             with builder.when(self.owns):
-                self._run_trips(loop, tiles, start, length)
+                self._run_trips(loop, tiles, start, stale)
             if stored := [walk for walk in plan if walk.stores]:
                 builder.emit("barrier")
                 with builder.when(self._carries):
                     for walk in stored:
-                        self._flush(loop, walk, tiles[walk], start, length)
+                        self._flush(loop, walk, tiles[walk], start, stale)
         if stored:
             builder.emit("barrier")
 
@@ -121,17 +116,16 @@ class _TileWriter(GroupWriter[list[Walk]]):
         # Rows of odd length start in different banks of shared memory.
         return (row * (self._trips + 1) + trip).op
 
-    def _fetch(self, loop: Op, walk: Walk, cells: Sequence[Op], start: Integer, count: Integer) -> None:
-        """Load this thread's part of a tile. Past the last row or trip, it loads that again."""
-        last_trip = (count - 1 - start).min(self._trips - 1)
+    def _fetch(self, loop: Op, walk: Walk, cells: Sequence[Op], start: Integer) -> None:
+        """Load this thread's part of a tile. Past the last row, it loads that again."""
         for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
-            offset = self._offset(loop, walk, row.min(self.last_row), start + trip.min(last_trip))
+            offset = self._offset(loop, walk, row.min(self.last_row), start + trip)
             self.builder.emit("set", cell, self.builder.emit("load", walk.array, offset))
 
-    def _flush(self, loop: Op, walk: Walk, tile: Op, start: Integer, length: Integer) -> None:
+    def _flush(self, loop: Op, walk: Walk, tile: Op, start: Integer, stale: Integer) -> None:
         builder = self.builder
         for row, trip in self._elements(walk):
-            with builder.when(builder.emit("and", row <= self.last_row, trip < length)):
+            with builder.when(builder.emit("and", row <= self.last_row, stale <= trip)):
                 value = builder.emit("load", tile, self._slot(row, trip))
                 builder.emit("store", walk.array, self._offset(loop, walk, row, start + trip), value)
 
@@ -145,10 +139,11 @@ class _TileWriter(GroupWriter[list[Walk]]):
         other.inline(computation([offset], again))
         return other.values[offset]
 
-    def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, length: Integer) -> None:
+    def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, stale: Integer) -> None:
         builder, (body,), plain = self.builder, loop.regions, self.plain()
         walk_of = {access: walk for walk in tiles for access in walk.accesses}
-        with counted(length, body.params[0].attrs["name"], _UNROLLING) as trip:
+        with counted(Integer.constant(builder, self._trips) - stale, body.params[0].attrs["name"], _UNROLLING) as new:
+            trip = stale + new
             self.values[body.params[0]] = (start + trip).op
             for op in body.ops:
                 if (walk := walk_of.get(op)) is None:

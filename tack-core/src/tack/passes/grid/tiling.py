@@ -8,7 +8,7 @@ from itertools import filterfalse
 from tack.analysis.polynomials import ZERO
 from tack.ir import Op, Target, effect, is_access
 from tack.passes.grid.axes import Axes
-from tack.passes.grid.costs import CODE_BUDGET, is_long_loop, weight, wide_lanes
+from tack.passes.grid.costs import CODE_BUDGET, is_index_arithmetic, is_long_loop, weight, wide_lanes
 from tack.passes.grid.geometry import Shape
 from tack.passes.grid.integers import floor_power_of_two
 from tack.passes.grid.offsets import Offsets
@@ -67,7 +67,7 @@ def choose_tiling(stage: ParallelStage, axes: Axes, target: Target) -> Tiling:
 def _for_sharing(stage: ParallelStage, axes: Axes, target: Target, loops: list[Op], most: int) -> Tiling:
     assert target.grid
     loads = {op for loop in loops for op in loop.regions[0].walk() if op.code == "load"}
-    lightest = min(weight(filterfalse(_is_index_arithmetic, loop.regions[0].ops), target) for loop in loops)
+    lightest = min(weight(filterfalse(is_index_arithmetic, loop.regions[0].ops), target) for loop in loops)
     sharers = []
     for index in stage.indices[-2:]:
         in_step = all(index not in axes.of(loop) | axes.control(loop) for loop in loops)
@@ -91,10 +91,6 @@ def _walks_rows(stage: ParallelStage, axes: Axes, loads: set[Op]) -> bool:
         return False
     offsets = [axes.offset(load, stage.indices[0]) for load in loads if load.args[0].code != "allocate"]
     return any(offset.kind != "uniform" and offset.stride not in (1, -1) for offset in offsets)
-
-
-def _is_index_arithmetic(op: Op) -> bool:
-    return op.code in ("cast", "add", "sub", "mul") and op.dtype.is_integer
 
 
 def _for_streaming(stage: ParallelStage, axes: Axes, target: Target, most: int) -> Tiling:
