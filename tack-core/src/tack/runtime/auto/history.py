@@ -19,6 +19,8 @@ _OVERHEAD_SECONDS = 2e-4
 _PATIENCE = 25
 #: Unless the work is a guess, it is tried only if it seems at most this many times as slow.
 _HOPELESS = 4
+#: The first call after a change of device may be this many times as slow: threads have parked, and caches are cold.
+_COLD = 2
 #: A call that is this many times as quick as any of the last few has other data, and so has a long one as slow.
 _SUDDEN = 1.5
 
@@ -69,6 +71,8 @@ class History:
         self._was_on_gpu = False
         #: The seconds for which the latest device has run every call.
         self._streak = 0.0
+        #: Whether that is only one call.
+        self._has_just_moved = False
         self._has_changed = False
         #: Whether a change of data may have the other device tried at once. Otherwise changing data could do so always.
         self._may_react = True
@@ -76,9 +80,10 @@ class History:
     def prefers_gpu(self, host: Outlook, gpu: Outlook, is_guess: bool) -> bool:
         """Tell where the next call should run."""
         on_gpu = gpu.hoped < host.hoped
-        if on_gpu != self._was_on_gpu:
-            return on_gpu
         best, other = (gpu, host) if on_gpu else (host, gpu)
+        if on_gpu != self._was_on_gpu:
+            deserves_another = self._has_just_moved and other.expected < _COLD * best.expected
+            return self._was_on_gpu if deserves_another else on_gpu
         if self._streak > _PATIENCE * other.expected and (is_guess or other.expected < _HOPELESS * best.hoped):
             self._may_react = True
             return not on_gpu
@@ -91,6 +96,7 @@ class History:
     def add(self, on_gpu: bool, seconds: float, modelled: float) -> None:
         """Note how long a call took."""
         self._has_changed = (self.gpu if on_gpu else self.host).add(seconds, modelled)
+        self._has_just_moved = on_gpu != self._was_on_gpu
         if on_gpu == self._was_on_gpu:
             self._streak += seconds
             self._may_react |= not on_gpu
