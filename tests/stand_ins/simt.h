@@ -8,7 +8,7 @@ using namespace c_library;
 #define __global__
 #define __device__
 #define __shared__ static
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define threadIdx stand_in_thread
 #define blockIdx stand_in_group
 #define gridDim stand_in_groups

@@ -4,7 +4,7 @@ import re
 
 from host_build import build_kernel
 
-_HEADER = re.compile(r"__launch_bounds__\((?P<threads>\d+)\) (?P<symbol>tack_kernel_\w+)\((?P<parameters>[^)]*)\)")
+_HEADER = re.compile(r"__launch_bounds__\((?P<threads>\d+)[^)]*\) (?P<symbol>tack_kernel_\w+)\((?P<parameters>[^)]*)\)")
 
 
 def _kind(type_name):

@@ -1,6 +1,5 @@
 """Kernels with random indices and guards. A region that is too small shows as a wrong answer or a stray access."""
 
-import linecache
 import os
 import random
 
@@ -9,6 +8,7 @@ import pytest
 
 import tack
 from tack import tasks
+from tack.conformance.sources import define
 
 CASES = int(os.environ.get("TACK_TEST_PIECE_CASES", "40"))
 
@@ -63,10 +63,8 @@ def source(rng):
 @pytest.mark.parametrize("seed", range(CASES))
 def test_random_indices(seed, checked):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    text, name, names = source(rng), f"<random indices {seed}>", {"tack": tack}
-    linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
-    exec(compile(text, name, "exec"), names)
-    kernel, n = tack.kernel(names["generated"]), rng.randint(17, 33)
+    text = source(rng)
+    kernel, n = tack.kernel(define(f"random indices {seed}", text)), rng.randint(17, 33)
     inputs = [numbers.integers(1, 10**6, shape) for shape in (n, (n, 2), (2, n))] + [numbers.integers(-3, 4, n)]
     for shift in rng.sample(range(-4, 5), 2):
         expected, out = np.full((2, n), -1)

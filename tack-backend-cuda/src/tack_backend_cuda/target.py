@@ -25,6 +25,8 @@ DIALECT = replace(
         "sample": "tex3D<float>($operands)",
         "shuffle_xor": "__shfl_xor_sync(0xffffffffu, $a, $mask)",
     },
+    # Without the second bound, NVIDIA's assembler saves registers by computing addresses again and loading late.
+    hinted_entry_header=SIMT.entry_header.replace("$threads", "$threads, $groups"),
     image_type="cudaTextureObject_t",
 )
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tack
-from tack.passes.grid import shared_panels
+from tack.passes.grid import patches
 
 rng = np.random.default_rng(0)
 
@@ -12,7 +12,7 @@ rng = np.random.default_rng(0)
 @pytest.fixture(autouse=True)
 def _even_for_few_patches(monkeypatch):
     monkeypatch.setenv("TACK_CACHE", "off")
-    monkeypatch.setattr(shared_panels, "LEAST_OCCUPANCY", 1 << 30)
+    monkeypatch.setattr(patches, "LAYOUTS", [layout._replace(least_occupancy=1 << 30) for layout in patches.LAYOUTS])
 
 
 def numbers(*shape, dtype=np.float32):
@@ -23,8 +23,10 @@ def operands(rows, inner, columns, dtype=np.float32):
     return [numbers(*shape, dtype=dtype) for shape in [(rows, inner), (inner, columns), (rows, columns)]]
 
 
-def launches(device, function, arguments):
-    """Run a kernel, check it against plain Python, and return the ends of its stages' names."""
+def patch_width(device, function, arguments):
+    """Run a kernel, check it against plain Python, and return the width of its patches, or 0 if it had none."""
+    if device.target.grid.slow_barriers:
+        pytest.skip("its threads do not share loads")
     expected = [np.copy(argument) for argument in arguments]
     with np.errstate(all="ignore"):
         function(*expected)
@@ -32,7 +34,7 @@ def launches(device, function, arguments):
         tack.kernel(function)(*arguments)
     for got, wanted in zip(arguments, expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
-    return {event.detail.rpartition("_")[2] for event in profile.events if event.kind == "launch"}
+    return max(int(event.detail.partition("_panels")[2] or 0) for event in profile.events)
 
 
 def product(a, b, out):
@@ -83,18 +85,32 @@ def with_a_sum_of_the_row(a, b, out):
 
 @pytest.mark.parametrize("function", [product, nearest_way, in_another_order, twice_over, with_a_sum_of_the_row])
 def test_patches_that_reach_past_the_edges(roomy_device, function):
-    assert "panels" in launches(roomy_device, function, operands(67, 19, 70))
+    assert patch_width(roomy_device, function, operands(67, 19, 70))
+
+
+def test_each_layout(roomy_device):
+    assert patch_width(roomy_device, product, operands(65, 23, 129)) == 128
+    assert patch_width(roomy_device, product, operands(64, 49, 64)) == 64
+
+
+def test_a_device_with_little_shared_memory_has_shorter_tiles():
+    assert patch_width(tack.device("interpreter", grid=True, shared_bytes=9000), product, operands(65, 17, 65)) == 64
+
+
+def test_no_barrier_is_added_where_they_are_slow():
+    with tack.device("interpreter", grid=True, slow_barriers=True):
+        assert "barrier" not in tack.inspect(tack.kernel(product), *operands(2, 2, 2), mode="ir")
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int8, np.int64])
 def test_other_types(roomy_device, dtype):
-    assert "panels" in launches(roomy_device, product, operands(33, 16, 65, dtype))
+    assert patch_width(roomy_device, product, operands(33, 16, 65, dtype))
 
 
 @pytest.mark.parametrize("transposed", [{0}, {1}, {0, 1, 2}])
 def test_other_layouts(roomy_device, transposed):
     arrays = [np.asfortranarray(a) if place in transposed else a for place, a in enumerate(operands(65, 17, 65))]
-    assert "panels" in launches(roomy_device, product, arrays)
+    assert patch_width(roomy_device, product, arrays)
 
 
 def test_more_axes_than_a_grid_has(roomy_device):
@@ -105,7 +121,7 @@ def test_more_axes_than_a_grid_has(roomy_device):
                 s += abs(a[m, i, k] - b[n, j, k])
             out[m, n, i, j] = s
 
-    assert "panels" in launches(roomy_device, batched, [numbers(2, 33, 16), numbers(2, 65, 16), numbers(2, 2, 33, 65)])
+    assert patch_width(roomy_device, batched, [numbers(2, 33, 16), numbers(2, 65, 16), numbers(2, 2, 33, 65)])
 
 
 def test_spare_iterations_follow_no_index_of_their_own(roomy_device):
@@ -119,12 +135,12 @@ def test_spare_iterations_follow_no_index_of_their_own(roomy_device):
 
     a, b, out = operands(33, 16, 65, np.int32)
     out[:] = 1000
-    assert "panels" in launches(roomy_device, gathered, [rng.permutation(33), a, b, out])
+    assert patch_width(roomy_device, gathered, [rng.permutation(33), a, b, out])
 
 
-@pytest.mark.parametrize("shape", [(33, 15, 65), (32, 16, 65), (33, 16, 64), (0, 16, 65)])
+@pytest.mark.parametrize("shape", [(33, 15, 65), (32, 16, 65), (33, 16, 32), (0, 16, 65)])
 def test_short_loops_and_narrow_ones_keep_the_first_form(shape):
-    assert "panels" not in launches(tack.device("interpreter", grid=True), product, operands(*shape))
+    assert not patch_width(tack.device("interpreter", grid=True), product, operands(*shape))
 
 
 def test_an_operand_that_the_loop_writes_is_not_fetched_early():

@@ -185,6 +185,14 @@ def test_whatever_the_model_gets_wrong_the_calls_settle_near_the_best(gpu, job, 
         assert clock.now - start < 1.3 * count * min(cpu, acme) or cpu < 1e-4
 
 
+@pytest.mark.parametrize(("faster", "slower"), [("cpu", "acme"), ("acme", "cpu")])
+def test_a_device_is_not_judged_by_its_first_call_after_a_pause(gpu, job, faster, slower):
+    call, work, ran = job(), elementwise(10**6, 100), [slower]
+    for _ in range(200):
+        ran.append(call(work, **{faster: 1e-3 if ran[-1] == faster else 2e-3, slower: 1.4e-3}))
+    assert ran[100:].count(faster) > 85
+
+
 def test_a_guess_is_timed_on_the_host_before_it_is_believed(installed, job, opened):
     installed()
     call, work = job(is_ready=False), HUGE._replace(is_guess=True)
@@ -223,10 +231,10 @@ def test_plain_cases_are_seldom_weighed(gpu, job, monkeypatch):
     assert {call(elementwise(size, 4)) for size in range(1000, 0, -1)} == {"cpu"}
     assert len(weighed) == 1
     assert {call(elementwise(10**7, 1), cpu=1e-3) for _ in range(32)} == {"cpu"}
-    assert len(weighed) == 3
+    assert len(weighed) == 2
     monkeypatch.setenv("TACK_NO_GPU", "1")
     assert {call(elementwise(size, 10**7)) for size in range(1000, 1010)} == {"cpu"}
-    assert len(weighed) == 4
+    assert len(weighed) == 3
 
 
 @pytest.mark.parametrize("is_guess", [False, True])

@@ -17,7 +17,10 @@ _ARCHITECTURE = "1.2"
 def make_target(abilities: Abilities, *, takes_ptx: bool = False, is_pocl: bool = False) -> Target:
     """Return the target of a device. `takes_ptx` is whether it is an NVIDIA GPU with atomic addition of f64."""
     options = {"exact_division": abilities.exact_division, "takes_ptx": takes_ptx, "is_pocl": is_pocl}
-    return abilities.target("opencl", _ARCHITECTURE, dialect_for(options), options)
+    target = abilities.target("opencl", _ARCHITECTURE, dialect_for(options), options)
+    assert target.grid
+    # On PoCL, one barrier leaves its whole module unoptimized.
+    return replace(target, grid=replace(target.grid, slow_barriers=is_pocl))
 
 
 def dialect_for(options: Mapping[str, Any]) -> Dialect:

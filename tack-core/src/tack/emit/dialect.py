@@ -39,6 +39,8 @@ class Dialect:
     spellings: Spellings
     #: A template for the line that opens an entry: `$symbol`, `$parameters`, and a group's `$threads`, `$x $y $z`.
     entry_header: str
+    #: One to use instead for a stage that has a `groups_per_core`, which is `$groups`.
+    hinted_entry_header: str = ""
     #: Text that starts every module.
     prelude: str = ""
     type_names: Mapping[str, str] = field(default_factory=_CPP_TYPES.copy)
@@ -121,9 +123,11 @@ class Dialect:
     def entry(self, stage: Function, parameters: Sequence[str], body: Sequence[str]) -> list[str]:
         """Return the lines of a stage's entry. Override this for a signature that `entry_header` cannot express."""
         assert stage.workgroup, "the C-family emitter writes grid stages"
-        header = Template(self.entry_header).substitute(
+        template = (stage.groups_per_core and self.hinted_entry_header) or self.entry_header
+        header = Template(template).substitute(
             dict(zip("xyz", stage.workgroup, strict=True)),
             threads=math.prod(stage.workgroup),
+            groups=stage.groups_per_core,
             symbol=entry_symbol(stage.name),
             parameters=",".join(f"\n{INDENT}{parameter}" for parameter in parameters),
         )

@@ -25,3 +25,5 @@ class Grid:
     resident_threads: int = 1 << 18
     #: For a driver that silently stops a thread's loops after so many iterations in all. A call then raises instead.
     loop_budget: int | None = None
+    #: Whether barriers cost so much that threads should never share their loads through shared memory.
+    slow_barriers: bool = False

@@ -90,6 +90,8 @@ class Function:
     name: str
     body: Region
     workgroup: tuple[int, int, int] | None = None
+    #: A hint: it hides the memory's latency by itself, so only this many of its groups need share a core's registers.
+    groups_per_core: int | None = None
 
     @property
     def params(self) -> tuple[Op, ...]:

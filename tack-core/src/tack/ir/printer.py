@@ -21,7 +21,8 @@ class _Printer:
 
     def function(self, function: Function) -> Iterator[str]:
         workgroup = f" workgroup={function.workgroup}" if function.workgroup else ""
-        yield f"function {function.name}({self._parameters(function.body)}){workgroup}:"
+        hint = f" groups_per_core={function.groups_per_core}" if function.groups_per_core else ""
+        yield f"function {function.name}({self._parameters(function.body)}){workgroup}{hint}:"
         yield from self._region(function.body, "  ")
 
     def _name(self, value: Op) -> str:

@@ -51,19 +51,29 @@ def _lower_stage(function: Function, target: Target, scratch: Builder) -> _Lower
     stage = loops.confine_continue(stage)
     stage = loops.reduce_fixed_elements(stage)
     if stage.workgroup:
-        return _optimize_and_spread(stage, target, scratch)
+        return _spread_groups(stage, target, scratch)
     stage = loops.order_axes_by_density(stage)
-    general = _optimize_and_spread(share_ragged_rows(stage, target) or stage, target, scratch)
-    if form := flatten(stage) or share_rows(stage, target) or share_panels(stage, target):
-        second = _optimize_and_spread(form.stage, target, scratch)
-        return _Lowered(general.functions + second.functions, partial(_launch_either, form, second, general))
-    return general
+    ragged = share_ragged_rows(stage, target)
+    lowered = _spread_groups(ragged, target, scratch) if ragged else _spread_threads(stage, target, scratch)
+    for form in reversed(_second_forms(stage, target)):
+        second = (_spread_groups if form.stage.workgroup else _spread_threads)(form.stage, target, scratch)
+        lowered = _Lowered(lowered.functions + second.functions, partial(_launch_either, form, second, lowered))
+    return lowered
 
 
-def _optimize_and_spread(stage: ParallelStage, target: Target, scratch: Builder) -> _Lowered:
-    if stage.workgroup:
-        stage = loops.merge_outer_axes(stage)
-        return _spread(stage, target, require_group(stage, target, stage.workgroup), Shape(1), scratch)
+def _second_forms(stage: ParallelStage, target: Target) -> list[SecondForm]:
+    """Return the stages that stand in for one where they apply, best first."""
+    form = flatten(stage) or share_rows(stage, target)
+    return [form] if form else share_panels(stage, target)
+
+
+def _spread_groups(stage: ParallelStage, target: Target, scratch: Builder) -> _Lowered:
+    assert stage.workgroup
+    group = require_group(stage, target, stage.workgroup)
+    return _spread(loops.merge_outer_axes(stage), target, group, Shape(1), scratch)
+
+
+def _spread_threads(stage: ParallelStage, target: Target, scratch: Builder) -> _Lowered:
     axes = Axes(stage)
     tiling = choose_tiling(stage, axes, target)
     stage = coarsen(stage, axes, tiling)

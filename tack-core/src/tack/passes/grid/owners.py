@@ -21,10 +21,15 @@ from tack.passes.idioms import joined, runs_anywhere
 Plan = TypeVar("Plan")
 
 
-def may_share(stage: ParallelStage) -> bool:
-    """Tell whether a stage has one axis and a long inner loop, and no other plan for its threads or their memory."""
-    is_taken = stage.is_scheduled or any(stage.find("accumulate")) or any(stage.find("allocate"))
-    return len(stage.counts) == 1 and not is_taken and any(map(is_long_loop, stage.find("for")))
+def may_share(stage: ParallelStage, grid: Grid) -> bool:
+    """Tell whether a stage has a long inner loop, and no other plan for its threads' memory."""
+    is_taken = any(stage.find("accumulate")) or any(stage.find("allocate"))
+    return not (is_taken or grid.slow_barriers) and any(map(is_long_loop, stage.find("for")))
+
+
+def may_share_rows(stage: ParallelStage, grid: Grid) -> bool:
+    """Tell whether such a stage has one axis, whose iterations are whole rows."""
+    return len(stage.counts) == 1 and not stage.is_scheduled and may_share(stage, grid)
 
 
 class Survey(Generic[Plan]):

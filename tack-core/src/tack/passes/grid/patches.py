@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import filterfalse, islice, product
+from typing import NamedTuple
 
 from tack.ir import Op, Target
 from tack.ir.signature import ALIGNMENT
@@ -14,12 +17,20 @@ from tack.passes.grid.panels import Panel
 from tack.passes.grid.reductions import carrier
 from tack.passes.grid.stage import ParallelStage
 
-#: A group's threads down and across its patch.
-THREADS = 8, 16
-#: The iterations that a thread may run down and across it, best first.
-SHARES = (8, 8), (8, 4), (4, 4)
-#: The trips that a tile of a panel serves. Shared memory holds two: one is filled while the other is read.
-TRIPS = 8
+
+class Layout(NamedTuple):
+    """A way to lay out a patch. Its pairs are for down and across, and its choices come best first."""
+
+    threads: tuple[int, int]
+    shares: Sequence[tuple[int, int]]
+    #: The trips that a tile of a panel serves. Shared memory holds two tiles: one is filled while the other is read.
+    trips: Sequence[int]
+    #: A loop's patches must have at least the device's resident threads divided by this.
+    least_occupancy: int
+
+
+#: A large patch loads least for its work, but only a large loop has enough of them to keep a device busy.
+LAYOUTS = Layout((16, 16), [(8, 8)], [8], 5), Layout((8, 16), [(8, 4), (4, 4)], [16, 8], 128)
 #: The most that a thread keeps in registers for its iterations' cells.
 STATE_BYTES = 256
 #: The most `weight` of the trips that are unrolled together, and of a thread's code in all.
@@ -60,37 +71,42 @@ class Side:
 
 @dataclass(frozen=True)
 class Patch:
-    """A side for each of the two indices, and how many trips the backend's compiler should unroll."""
+    """A side for each of the two indices. The backend's compiler unrolls a tile's `trips` by `unrolling`."""
 
     sides: dict[Op, Side]
+    trips: int
     unrolling: int
+    least_occupancy: int
 
     @property
     def group_size(self) -> int:
         """The threads that run it."""
-        down, across = self.sides.values()
-        return down.threads * across.threads
+        return math.prod(side.threads for side in self.sides.values())
 
-    def tile_length(self, panel: Panel) -> int:
-        """Return the elements that one tile of a panel takes."""
-        return TRIPS * self.sides[panel.index].pitch
+    def shared_length(self, panel: Panel) -> int:
+        """Return the elements that a panel's two tiles take."""
+        return 2 * self.trips * self.sides[panel.index].pitch
 
 
-def choose_patch(stage: ParallelStage, axes: Axes, plans: dict[Op, list[Panel]], target: Target) -> Patch | None:
-    """Return the largest patch for which there are enough registers and shared memory, and whose code stays small."""
-    assert target.grid
-    indices = stage.indices[-2:]
-    panels = [panel for plan in plans.values() for panel in plan]
-    lanes = min(MOST_LANES, ALIGNMENT // max(carrier(panel.load.dtype).itemsize for panel in panels))
+def choose_patches(stage: ParallelStage, axes: Axes, plans: dict[Op, list[Panel]], target: Target) -> list[Patch]:
+    """Return, for each layout that has one, the best patch that fits the device and whose code stays small."""
+    grid, indices = target.grid, stage.indices[-2:]
+    assert grid
+    panels = {panel: carrier(panel.load.dtype) for plan in plans.values() for panel in plan}
+    lanes = min(MOST_LANES, ALIGNMENT // max(dtype.itemsize for dtype in panels.values()))
     state = sum(carrier(cell.dtype).itemsize for cell in stage.find("var") if axes.of(cell).issuperset(indices))
     whole = weight(filterfalse(is_index_arithmetic, stage.body.ops), target)
     trip = max(weight((op for op in loop.regions[0].ops if axes.of(op).issuperset(indices)), target) for loop in plans)
-    for shares in SHARES:
-        iterations = shares[0] * shares[1]
-        sides = {index: Side(*side, lanes) for index, *side in zip(indices, THREADS, shares, strict=True)}
-        patch = Patch(sides, min(TRIPS, floor_power_of_two(UNROLLED_WEIGHT // (iterations * max(trip, 1)))))
-        shared = sum(shared_bytes(carrier(panel.load.dtype), 2 * patch.tile_length(panel)) for panel in panels)
-        fits_thread = iterations * state <= STATE_BYTES and iterations * whole <= TOTAL_WEIGHT
-        if fits_thread and shared <= target.grid.shared_bytes and patch.group_size <= target.grid.max_group_size:
-            return patch
-    return None
+
+    def fitting(layout: Layout) -> Iterator[Patch]:
+        for shares, trips in product(layout.shares, layout.trips):
+            iterations = math.prod(shares)
+            sides = {index: Side(layout.threads[axis], shares[axis], lanes) for axis, index in enumerate(indices)}
+            unrolling = floor_power_of_two(UNROLLED_WEIGHT // (iterations * max(trip, 1)))
+            patch = Patch(sides, trips, min(trips, unrolling), layout.least_occupancy)
+            shared = sum(shared_bytes(dtype, patch.shared_length(panel)) for panel, dtype in panels.items())
+            fits_thread = iterations * state <= STATE_BYTES and iterations * whole <= TOTAL_WEIGHT
+            if fits_thread and shared <= grid.shared_bytes and patch.group_size <= grid.max_group_size:
+                yield patch
+
+    return [patch for layout in LAYOUTS for patch in islice(fitting(layout), 1)]

@@ -14,7 +14,7 @@ from tack.analysis.symbols import in_order
 from tack.ir import Op, Region, Rewriter, Target, i32, i64
 from tack.passes.grid.integers import Integer, counted, log2
 from tack.passes.grid.loads_ahead import batch_size, early_loads, write_batches
-from tack.passes.grid.owners import GroupWriter, Survey, may_share
+from tack.passes.grid.owners import GroupWriter, Survey, may_share_rows
 from tack.passes.grid.stage import ParallelStage
 
 GROUP = 32
@@ -44,7 +44,7 @@ class _Ragged(NamedTuple):
 def share_ragged_rows(stage: ParallelStage, target: Target) -> ParallelStage | None:
     """Return a stage as a loop over groups, if it has such rows."""
     assert target.grid
-    if not may_share(stage):
+    if not may_share_rows(stage, target.grid):
         return None
     survey, size = Survey(stage, partial(_plan, target)), max(GROUP, target.grid.subgroup_size)
     return _RaggedWriter(stage, survey, size).write(size, target.grid) if survey.plans else None

@@ -1,4 +1,4 @@
-"""A second form of a stage like a matrix product: a group runs a patch of it, and loads each operand only once.
+"""Second forms of a stage like a matrix product: a group runs a patch of it, and loads each operand only once.
 
 The threads carry a tile of each panel into shared memory, and each then runs the tile's trips for all its iterations,
 jammed. The next tile is on its way meanwhile. A patch may reach past the loop's edge: its *spare* iterations take the
@@ -14,54 +14,55 @@ from typing import NamedTuple
 
 from tack.analysis.effects import free_values
 from tack.analysis.symbols import computation
-from tack.ir import ArrayType, Builder, Op, Rewriter, Target, i32, i64, parameter
-from tack.passes.grid import patches
+from tack.ir import ArrayType, Builder, Grid, Op, Region, Rewriter, Target, i32, i64, parameter
 from tack.passes.grid.axes import Axes
 from tack.passes.grid.costs import is_long_loop
 from tack.passes.grid.integers import Integer, at_least, counted, log2
 from tack.passes.grid.jam import Iteration, Jam
-from tack.passes.grid.owners import Survey
+from tack.passes.grid.owners import Survey, may_share
 from tack.passes.grid.panels import Panel, PanelFinder, is_harmless
-from tack.passes.grid.patches import Patch, Side, choose_patch
+from tack.passes.grid.patches import Patch, Side, choose_patches
 from tack.passes.grid.reductions import carrier
 from tack.passes.grid.stage import ParallelStage, SecondForm
 from tack.passes.idioms import joined
 
 #: Shorter loops than this are better left to the threads alone. It is at least a tile's trips.
 LEAST_LENGTH = 16
-#: The patches must have at least the resident threads divided by this.
-LEAST_OCCUPANCY = 32
 
 
-def share_panels(stage: ParallelStage, target: Target) -> SecondForm | None:
-    """Return the form for large products, if all the stage's long loops have panels and a patch fits the device."""
+def share_panels(stage: ParallelStage, target: Target) -> list[SecondForm]:
+    """Return the forms for products, largest first, if all the stage's long loops have panels."""
     assert target.grid
-    has_other_plans = any(op.code in ("reduce", "accumulate", "allocate") for op in stage.body.walk())
-    loops = set(filter(is_long_loop, stage.body.walk()))
-    if len(stage.counts) < 2 or has_other_plans or not loops:
-        return None
+    if len(stage.counts) < 2 or not may_share(stage, target.grid) or any(stage.find("reduce")):
+        return []
     axes = Axes(stage)
     survey = Survey(stage, PanelFinder(stage, axes).plan)
-    patch = choose_patch(stage, axes, survey.plans, target) if loops <= {*survey.plans, *survey.nests} else None
-    if patch is None:
-        return None
+    if any(is_long_loop(op) and op not in survey.plans and op not in survey.nests for op in stage.body.walk()):
+        return []
+    return [
+        _form(stage, survey, patch, _PatchWriter(stage, axes, survey, patch).write(), target.grid)
+        for patch in choose_patches(stage, axes, survey.plans, target)
+    ]
+
+
+def _form(stage: ParallelStage, survey: Survey[list[Panel]], patch: Patch, body: Region, grid: Grid) -> SecondForm:
+    """Make the loop over patches. It applies if there are enough of them, and more than half of each side is real."""
     before = Builder()
     lengths = [1 for _ in stage.counts[:-2]] + [side.length for side in patch.sides.values()]
-    counts = [Integer(before, count) for count in stage.counts]
-    groups = [((count - 1) >> log2(length)) + 1 for count, length in zip(counts, lengths, strict=True)]
-    tests = [survey.are_long(before, LEAST_LENGTH)]
-    tests.append(at_least(groups, target.grid.resident_threads // LEAST_OCCUPANCY // patch.group_size))
-    # More than half of every side must be real.
-    tests += [Integer.constant(before, n // 2, i64) < count for count, n in zip(counts, lengths, strict=True)]
-    applies = joined(before, "and", tests)
+    extents = [(Integer(before, count), length) for count, length in zip(stage.counts, lengths, strict=True)]
+    groups = [((count - 1) >> log2(length)) + 1 for count, length in extents]
+    tests = [Integer.constant(before, length // 2, i64) < count for count, length in extents]
+    tests.append(at_least(groups, grid.resident_threads // patch.least_occupancy // patch.group_size))
+    applies = joined(before, "and", [*tests, survey.are_long(before, LEAST_LENGTH)])
     shared = replace(
         stage,
-        name=f"{stage.name}_panels",
+        name=f"{stage.name}_panels{lengths[-1]}",
         before=stage.before + before.block.freeze().ops,
         counts=tuple(count.op for count in groups),
         limits=tuple(-(-limit // length) for limit, length in zip(stage.limits, lengths, strict=True)),
-        body=_PatchWriter(stage, axes, survey, patch).write(),
+        body=body,
         workgroup=patch.group_size,
+        fetches_ahead=True,
     )
     return SecondForm(shared, applies)
 
@@ -81,7 +82,7 @@ class _Span(NamedTuple):
 class _Carried(NamedTuple):
     """An element that this thread carries into each tile of a panel: its index and trip, and where it goes."""
 
-    index: Op
+    index_value: Op
     trip: Integer
     offset: Integer
     cell: Op
@@ -106,7 +107,7 @@ class _PatchWriter(Jam):
         #: The indices that are known to be real where ops are being added.
         self._guarded: frozenset[Op] = frozenset()
 
-    def write(self):  # type: ignore[no-untyped-def]
+    def write(self) -> Region:
         own = [[(index, value) for value in self._own_indices(span)] for index, span in self._spans.items()]
         self.emit(self._stage.body.ops, [dict(iteration) for iteration in itertools.product(*own)])
         return self._builder.block.freeze()
@@ -144,33 +145,34 @@ class _PatchWriter(Jam):
 
     def _write_loop(self, loop: Op, iterations: Sequence[Iteration]) -> None:
         """Run through whole tiles. The last is moved back to end with the loop, and only its new trips run."""
-        builder, TRIPS = self._builder, patches.TRIPS
+        builder, trips = self._builder, self._patch.trips
         count = Integer(builder, self._value(loop.args[0], iterations[0]))
         with builder.into(self._declarations):
             tiles = {panel: self._allocate(panel) for panel in self._survey.plans[loop]}
         carried = {panel: list(self._carried(panel)) for panel in tiles}
-        zero, turns = Integer.constant(builder, 0, count.op.dtype), count >> log2(TRIPS)
+        zero, turns = Integer.constant(builder, 0, count.op.dtype), count >> log2(trips)
         self._fetch(loop, carried, zero, iterations[0])
         with counted(turns, "turn", unroll=1) as turn:
             half = self._put_down(tiles, carried, turn)
-            self._fetch(loop, carried, ((turn + 1) * TRIPS).min(count - TRIPS), iterations[0])
-            with counted(Integer.constant(builder, TRIPS), "trip", self._patch.unrolling) as trip:
-                self._run_trip(loop, tiles, half + trip, turn * TRIPS + trip, iterations)
-        half, left = self._put_down(tiles, carried, turns), (count & (TRIPS - 1)).to(i32)
+            self._fetch(loop, carried, ((turn + 1) * trips).min(count - trips), iterations[0])
+            with counted(Integer.constant(builder, trips), "trip", self._patch.unrolling) as trip:
+                self._run_trip(loop, tiles, half + trip, turn * trips + trip, iterations)
+        half, left = self._put_down(tiles, carried, turns), (count & (trips - 1)).to(i32)
         with counted(left, "trip", unroll=1) as trip:
-            self._run_trip(loop, tiles, half + TRIPS - left + trip, turns * TRIPS + trip, iterations)
+            self._run_trip(loop, tiles, half + trips - left + trip, turns * trips + trip, iterations)
         builder.emit("barrier")
 
     def _allocate(self, panel: Panel) -> Op:
         type = ArrayType(carrier(panel.load.dtype), space="shared")
-        return self._builder.emit("allocate", type=type, shape=(2 * self._patch.tile_length(panel),))
+        return self._builder.emit("allocate", type=type, shape=(self._patch.shared_length(panel),))
 
     def _carried(self, panel: Panel) -> Iterator[_Carried]:
         """Deal out a tile's elements so that neighbouring threads load neighbouring ones."""
-        builder, span, size, TRIPS = self._builder, self._spans[panel.index], self._patch.group_size, patches.TRIPS
-        width = TRIPS if panel.runs_along_trips else span.side.length
+        builder, span = self._builder, self._spans[panel.index]
+        size, trips = self._patch.group_size, self._patch.trips
+        width = trips if panel.runs_along_trips else span.side.length
         near, far = self._thread & (width - 1), self._thread >> log2(width)
-        for number in range(span.side.length * TRIPS // size):
+        for number in range(span.side.length * trips // size):
             further = far + number * (size // width)
             trip, slot = (near, further) if panel.runs_along_trips else (further, near)
             cell = builder.emit("var", builder.const(0, panel.load.dtype))
@@ -185,13 +187,13 @@ class _PatchWriter(Jam):
             for element in elements:
                 other = Rewriter(self._builder)
                 other.values = {value: self._value(value, iteration) for value in free_values(ops)}
-                other.values |= {panel.index: element.index, trip.params[0]: (start + element.trip).op}
+                other.values |= {panel.index: element.index_value, trip.params[0]: (start + element.trip).op}
                 other.inline(ops)
                 self._builder.emit("set", element.cell, other.values[panel.load])
 
     def _put_down(self, tiles: dict[Panel, Op], carried: dict[Panel, list[_Carried]], turn: Integer) -> Integer:
         """Store what has been fetched in a turn's half of the shared arrays, and return that half's first line."""
-        builder, half = self._builder, (turn & 1).to(i32) * patches.TRIPS
+        builder, half = self._builder, (turn & 1).to(i32) * self._patch.trips
         for panel, tile in tiles.items():
             start = half * self._spans[panel.index].side.pitch
             for element in carried[panel]:

@@ -14,7 +14,7 @@ from dataclasses import replace
 from tack.analysis.symbols import computation
 from tack.ir import Builder, Op, Rewriter, Target, i32
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
-from tack.passes.grid.owners import GroupWriter, Survey, may_share
+from tack.passes.grid.owners import GroupWriter, Survey, may_share_rows
 from tack.passes.grid.stage import ParallelStage, SecondForm
 from tack.passes.grid.walks import Walk, WalkFinder
 
@@ -34,7 +34,7 @@ _UNROLLING = 16
 def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
     """Return the form for long rows, if the stage walks any and the device has room for their tiles."""
     assert target.grid
-    if not may_share(stage) or not (survey := Survey(stage, WalkFinder(stage, target).plan)).plans:
+    if not may_share_rows(stage, target.grid) or not (survey := Survey(stage, WalkFinder(stage, target).plan)).plans:
         return None
     widest = max(sum(walk.own_bytes for walk in walks) for walks in survey.plans.values())
     trips = min(floor_power_of_two(TILE_BYTES // (ROWS * widest)), CARRIERS)
@@ -46,9 +46,8 @@ def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
     if not any(walk.kind == "row" for walks in survey.plans.values() for walk in walks):
         are_few = Integer(before, stage.counts[0]) <= target.grid.resident_threads // FEW_COLUMNS
         applies = before.emit("and", applies, are_few)
-    return SecondForm(
-        replace(shared, name=f"{stage.name}_rows", before=shared.before + before.block.freeze().ops), applies
-    )
+    ahead = shared.before + before.block.freeze().ops
+    return SecondForm(replace(shared, name=f"{stage.name}_rows", before=ahead, fetches_ahead=True), applies)
 
 
 class _TileWriter(GroupWriter[list[Walk]]):

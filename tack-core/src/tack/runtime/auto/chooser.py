@@ -23,7 +23,8 @@ Result = TypeVar("Result")
 
 #: A job is taken to go on for this many times as long as it has so far. The GPU is set up once that would repay it.
 _FUTURE = 4
-#: Weighing takes some 20 us. Once the host has plainly won, this many more calls of that very size skip it.
+#: Weighing takes some 20 us, in which the host's threads may park. Once the host has plainly won, more calls of that
+#: very size skip it: this many, times the factor by which it won.
 _REPEATS = 15
 
 
@@ -207,7 +208,8 @@ class Chooser:
         elif seconds <= LEAST_STAGED_SECONDS:
             self._few_operations = max(self._few_operations, operations * LEAST_STAGED_SECONDS / seconds)
         elif seconds < to_beat:
-            self._won_operations, self._seconds_to_beat, self._repeats = operations, to_beat, _REPEATS
+            self._won_operations, self._seconds_to_beat = operations, to_beat
+            self._repeats = int(_REPEATS * to_beat / seconds)
 
     def _log(self, automatic: Automatic, device: Device, reason: str, work: Work, forecast: _Forecast) -> None:
         if automatic.overrides.verbose:
