@@ -1,13 +1,13 @@
 """Tack's intermediate representation: what the frontend makes, the passes rewrite and a backend reads."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from tack.ir import ops
-from tack.ir.builder import Block, Builder
 from tack.ir.errors import CompileError, Location, UnsupportedError, VerificationError
 from tack.ir.grid import Grid
 from tack.ir.nodes import Function, Module, Op, Region, parameter, walk
 from tack.ir.ops.arithmetic import COMBINERS, identity_of
-from tack.ir.printer import to_text
-from tack.ir.rewriter import Rewriter
 from tack.ir.table import (
     OPS,
     Effect,
@@ -45,7 +45,31 @@ from tack.ir.types import (
     u32,
     u64,
 )
-from tack.ir.verifier import verify
+
+if TYPE_CHECKING:
+    from tack.ir.builder import Block, Builder
+    from tack.ir.printer import to_text
+    from tack.ir.rewriter import Rewriter
+    from tack.ir.verifier import verify
+else:
+    # A process that finds all its kernels in the disk cache never needs these.
+    _HOMES = {
+        "Block": "builder",
+        "Builder": "builder",
+        "to_text": "printer",
+        "Rewriter": "rewriter",
+        "verify": "verifier",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"tack.ir.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})
+
 
 __all__ = [
     "COMBINERS",

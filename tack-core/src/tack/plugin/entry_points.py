@@ -6,6 +6,7 @@ folders on `sys.path`, are read directly. Anything else goes through that librar
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
@@ -41,28 +42,30 @@ def _from_library(group: str) -> Iterator[tuple[str, str]]:
 
 
 def _from_folders(group: str) -> Iterator[tuple[str, str]]:
-    for path in _entry_point_files():
-        try:
-            with open(path, "rb") as file:
-                text = file.read().decode(errors="replace")
-        except OSError:
-            continue
-        if group in text:
-            yield from _section(text, group)
+    texts: dict[str, str] = {}
+    for folder in map(os.path.abspath, sys.path):
+        with contextlib.suppress(OSError):
+            for distribution, text in _read_folder(folder, tuple(os.listdir(folder)), os.stat(folder).st_mtime_ns):
+                texts.setdefault(distribution, text)
+    return (entry for text in texts.values() if group in text for entry in _section(text, group))
 
 
-def _entry_point_files() -> Iterator[str]:
-    seen = set()
-    for folder in sys.path:
-        try:
-            names = sorted(os.listdir(folder or "."))
-        except OSError:
-            continue
-        for name in names:
-            distribution = name.rpartition(".")[0].partition("-")[0].lower()
-            if name.endswith((".dist-info", ".egg-info")) and distribution not in seen:
-                seen.add(distribution)
-                yield os.path.join(folder, name, "entry_points.txt")
+@functools.lru_cache(maxsize=64)
+def _read_folder(folder: str, names: tuple[str, ...], changed: int) -> list[tuple[str, str]]:
+    """Return each distribution in a folder, with the text of its entry points. An install changes the arguments."""
+    return [
+        (name.rpartition(".")[0].partition("-")[0].lower(), _read(os.path.join(folder, name, "entry_points.txt")))
+        for name in sorted(names)
+        if name.endswith((".dist-info", ".egg-info"))
+    ]
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
 
 
 def _section(text: str, group: str) -> Iterator[tuple[str, str]]:

@@ -37,6 +37,8 @@ _BY_VALUE = (*_PLAIN, np.dtype, types.MethodType, TensorType, ScalarArgument, Ar
 _OPAQUE = "opaque"
 # A larger file of a package, such as a compiler's library, is known by its size and date instead of being read.
 _LARGEST_SOURCE = 1 << 18
+# These folders of the core hold a quarter of its files, and have no part in compiling.
+_BYSTANDERS = {os.path.join(os.path.dirname(os.path.dirname(__file__)), name) for name in ("conformance", "scaffold")}
 
 
 def digest(data: Any) -> str:
@@ -230,5 +232,5 @@ def _files(root: str) -> Iterator[str]:
         yield root
         return
     for entry in entries:
-        if not entry.name.startswith((".", "__pycache__")):
+        if not entry.name.startswith((".", "__pycache__")) and entry.path not in _BYSTANDERS:
             yield from _files(entry.path) if entry.is_dir() else [entry.path]
