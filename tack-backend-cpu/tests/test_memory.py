@@ -260,3 +260,21 @@ def test_a_division_by_a_power_of_two_stays_in_16_bits():
     mean(a, np.full_like(a, 255), out)
     assert out.tolist() == [(value + 256) // 2 for value in range(256)]
     assert re.search(r"lshr <\d+ x i16>", tack.inspect(mean, a, a.copy(), out, target="cpu/avx2"))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16, np.uint32, np.int64])
+def test_offsets_that_come_straight_from_memory(architecture, agrees, forced_lanes, dtype):
+    def looked_up(places, moved, table, out):
+        for i in range(len(out)):
+            place, before = places[i], moved[i]
+            moved[i] = 0
+            out[i] = table[place] + table[before]
+            if place < 100:
+                out[i] += table[place] * table[places[i + 1]]
+
+    forced_lanes(3)
+    rng = np.random.default_rng(0)
+    size = min(np.iinfo(dtype).max + 1, 50_000)
+    places, moved = rng.integers(0, size, (2, 204), dtype)
+    places[::3] %= 100
+    agrees(looked_up, (places, moved, rng.integers(0, 99, size, np.int16), np.zeros(203, np.int16)))

@@ -27,10 +27,15 @@ class Memory:
         self._machine = machine
         self.tiles = Tiles(values, gang, machine)
         self._records = Records(values, gang)
+        #: The address of each load of a whole vector from an array that never changes.
+        self._rereadable: dict[Op, Value] = {}
 
     def load(self, op: Op) -> Value:
         """Write a `load`."""
         place = Place(op, self._values, self._gang)
+        self._rereadable.pop(op, None)
+        if self._gang.full and place.pattern == ("strided", 1) and op.args[0].attrs.get("written") is False:
+            self._rereadable[op] = place.first()
         if group := self._gang.lanes.groups.get(op):
             loaded = self._records.load(op, group)
         elif slot := self.tiles.slot(op):
@@ -136,8 +141,19 @@ class Memory:
         if self._machine.has_mask_registers and bits_of(place.element) >= 32:
             zero = self._code.constant(0, place.type)
             return self._code.call(place.type, "llvm.masked.gather", place.at(place.offsets()), gang.active(), zero)
+        if not place.is_private and (offsets := self._reread(place.index)):
+            return self._assemble(place.element, [place.at(offset) for offset in offsets])
         # Some lane is really reading this array, so it has an element at offset 0 for the inactive ones to read.
         return self._gather_all(place.at(self._code.constant(0)), place.element, gang.blend(place.offsets(), 0))
+
+    def _reread(self, index: Op) -> list[Value] | None:
+        """Load each lane of an offset that comes straight from memory. That is cheaper than taking a vector apart."""
+        source = index.args[0] if index.code == "cast" and index.args[0].dtype.is_integer else index
+        if not self._gang.full or source not in self._rereadable:
+            return None
+        first, element = self._rereadable[source], memory_type(source.dtype)
+        lanes = [first.offset(element, lane).load(element) for lane in range(self._gang.width)]
+        return [lane.resize(memory_type(index.dtype), source.dtype.is_signed) for lane in lanes]
 
     def _gather_all(self, array: Value, element: str, offsets: Value) -> Value:
         if offsets.lanes == 1:

@@ -15,7 +15,7 @@ class Place:
     """The elements that the lanes of one access touch."""
 
     def __init__(self, op: Op, values: Values, gang: Gang) -> None:
-        self._array, self._index = op.args[:2]
+        self._array, self.index = op.args[:2]
         self._values = values
         self._gang = gang
         self.pattern = gang.lanes.pattern(op)
@@ -32,20 +32,20 @@ class Place:
 
     def first(self) -> Value:
         """Return lane 0's address, for an index that is uniform or strided."""
-        base = self._unwrapped(self._values.base(self._index))
+        base = self._unwrapped(self._values.base(self.index))
         return self.at(base * self._gang.width if self.is_private else base)
 
     def stride(self) -> Value:
         """Return the distance in elements between lanes, for an index that is strided."""
-        return self._unwrapped(self._values.stride(self._index))
+        return self._unwrapped(self._values.stride(self.index))
 
     def _unwrapped(self, wide: Value) -> Value:
-        return wide if self._gang.uniformity.of(self._index).exact else wide.resize(I32).resize(I64)
+        return wide if self._gang.uniformity.of(self.index).exact else wide.resize(I32).resize(I64)
 
     def offsets(self) -> Value:
         """Return every lane's offset."""
         width = self._gang.width
-        offsets = self._values.vector(self._index, width)
+        offsets = self._values.vector(self.index, width)
         if self.is_private:
             return offsets.resize(I32) * width + self._gang.code.constants(range(width), I32)
         return offsets
@@ -53,7 +53,7 @@ class Place:
     @property
     def is_linear(self) -> bool:
         """Whether the offsets are sure to have some stride."""
-        variation = self._gang.uniformity.of(self._index)
+        variation = self._gang.uniformity.of(self.index)
         return variation.kind == "strided" and (variation.exact or variation.stride is None)
 
     def guess(self) -> tuple[Value, Value]:
