@@ -125,8 +125,10 @@ def _operands_of(ptx: str, is_wanted: Callable[[str], bool]) -> set[str]:
 
 def isolate_negations(ptx: str) -> str:
     """Return PTX that computes the same, in which no integer negation can be folded wrongly. Most PTX is unchanged."""
-    if not _NEGATION.search(ptx):
-        return ptx
+    return _for_each_kernel(ptx, _isolate_negations_of_kernel) if _NEGATION.search(ptx) else ptx
+
+
+def _isolate_negations_of_kernel(ptx: str) -> str:
     doubtful = _operands_of(ptx, lambda code: code not in _TRUSTED_USERS)
 
     def isolated(match: re.Match[str]) -> str:

@@ -28,6 +28,8 @@ from tack.passes.idioms import joined
 
 #: Shorter loops than this are better left to the threads alone. It is at least a tile's trips.
 LEAST_LENGTH = 16
+#: So many threads keep a core busy. On today's GPUs that leaves each of them 128 registers.
+THREADS_PER_CORE = 512
 
 
 def share_panels(stage: ParallelStage, target: Target) -> list[SecondForm]:
@@ -62,7 +64,7 @@ def _form(stage: ParallelStage, survey: Survey[list[Panel]], patch: Patch, body:
         limits=tuple(-(-limit // length) for limit, length in zip(stage.limits, lengths, strict=True)),
         body=body,
         workgroup=patch.group_size,
-        fetches_ahead=True,
+        groups_per_core=THREADS_PER_CORE // patch.group_size,
     )
     return SecondForm(shared, applies)
 

@@ -28,6 +28,8 @@ LEAST_TRIPS = 32
 LEAST_LENGTH = 192
 #: Walks down columns are contiguous as they are. They need help only with this small a share of the device's threads.
 FEW_COLUMNS = 8
+#: So many groups have enough in flight to keep a core's share of the memory busy.
+GROUPS_PER_CORE = 5
 _UNROLLING = 16
 
 
@@ -46,8 +48,8 @@ def share_rows(stage: ParallelStage, target: Target) -> SecondForm | None:
     if not any(walk.kind == "row" for walks in survey.plans.values() for walk in walks):
         are_few = Integer(before, stage.counts[0]) <= target.grid.resident_threads // FEW_COLUMNS
         applies = before.emit("and", applies, are_few)
-    ahead = shared.before + before.block.freeze().ops
-    return SecondForm(replace(shared, name=f"{stage.name}_rows", before=ahead, fetches_ahead=True), applies)
+    shared = replace(shared, name=f"{stage.name}_rows", groups_per_core=GROUPS_PER_CORE)
+    return SecondForm(replace(shared, before=shared.before + before.block.freeze().ops), applies)
 
 
 class _TileWriter(GroupWriter[list[Walk]]):

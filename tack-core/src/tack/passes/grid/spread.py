@@ -19,8 +19,6 @@ from tack.passes.grid.thread import Thread
 
 #: A stage that reduces has at most this many times the threads that the device runs at once, to even out their work.
 WAVES = 2
-#: The threads that keep a core busy if they fetch ahead. On today's GPUs that leaves each 128 registers.
-FETCHING_THREADS = 512
 
 
 class SpreadStage:
@@ -85,8 +83,7 @@ class SpreadStage:
                 group = _group_number(builder, len(stage.counts))
                 for array, result in zip(partials, results, strict=True):
                     builder.emit("store", array, group, builder.cast(result, array.dtype))
-        groups_per_core = max(FETCHING_THREADS // self._group.size, 1) if stage.fetches_ahead else None
-        return Function(stage.name, builder.block.freeze(), (self._group.size, 1, 1), groups_per_core)
+        return Function(stage.name, builder.block.freeze(), (self._group.size, 1, 1), stage.groups_per_core)
 
     def _finishing_stage(self) -> Function:
         stage = self._stage

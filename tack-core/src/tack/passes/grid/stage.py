@@ -30,8 +30,8 @@ class ParallelStage:
     workgroup: int | None
     #: Whether its long rows have been divided among iterations already.
     is_scheduled: bool
-    #: Whether its threads fetch a tile ahead, and so need registers more than they need company.
-    fetches_ahead: bool = False
+    #: The hint of that name for its grid stage, if its threads fetch tiles ahead.
+    groups_per_core: int | None = None
 
     @property
     def indices(self) -> tuple[Op, ...]:
