@@ -88,6 +88,20 @@ def test_a_load_from_either_of_two_arrays_avoids_the_read_only_cache():
     assert loads and not any(".nc" in code for code in loads)
 
 
+def test_only_stages_that_fetch_ahead_ask_for_registers():
+    def row_sums(a, out):
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                out[i] += a[i, j]
+
+    assembly = tack.inspect(tack.kernel(row_sums), np.zeros((9, 9)), np.zeros(9), mode="optimized", target="cuda")
+    entries = assembly.split(".entry ")[1:]
+    assert {entry.partition("(")[0].endswith("rows"): ".minnctapersm" in entry for entry in entries} == {
+        False: False,
+        True: True,
+    }
+
+
 @tack.kernel
 def waves(x, out):
     for i in range(len(x)):

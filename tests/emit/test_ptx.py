@@ -28,6 +28,7 @@ def test_16_bits_are_always_cut_back_to_their_width(code):
         "abs.s32 %r2, %r1;\nmin.s32 %r3, %r2, %r1;",
         "neg.f32 %f2, %f1;\nmin.f32 %f3, %f2, %f1;",
         "sub.s32 %r2, 10, %r1;\nmin.s32 %r3, %r2, %r1;",
+        "neg.s32 %r2, %r1;\n.entry other(\nmin.s32 %r3, %r2, %r1;",
     ],
 )
 def test_all_else_is_left_alone(ptx):

@@ -85,7 +85,6 @@ def test_iterations_share_the_loads_of_an_inner_loop():
     assert (tally(alone)["load"], tally(alone)["abs"]) == (8 + 4 + 2, 8 * 4 + 1)
     # A thread's iterations stand once for whole tiles, and once for the last.
     assert [tally(stage)["abs"] for stage in in_patches] == [2 * 8 * 4, 2 * 8 * 8]
-    assert [stage.groups_per_core for stage in (alone, *in_patches)] == [None, 4, 2]
 
 
 def test_a_heavy_body_is_not_copied():
