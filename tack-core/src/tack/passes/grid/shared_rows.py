@@ -12,7 +12,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from tack.analysis.symbols import computation
-from tack.ir import Builder, Op, Rewriter, Target, i32
+from tack.ir import Builder, Op, Rewriter, Target
 from tack.passes.grid.integers import Integer, counted, floor_power_of_two, log2
 from tack.passes.grid.owners import GroupWriter, Survey, may_share_rows
 from tack.passes.grid.stage import ParallelStage, SecondForm
@@ -24,7 +24,7 @@ ROWS, CARRIERS = 32, 128
 TILE_BYTES = 1 << 14
 #: The trips that a tile serves are at most `CARRIERS`, and at least this.
 LEAST_TRIPS = 32
-#: Shorter rows than this are better left to their owners. It is at least a tile's trips.
+#: Shorter rows than this are better left to their owners.
 LEAST_LENGTH = 192
 #: Walks down columns are contiguous as they are. They need help only with this small a share of the device's threads.
 FEW_COLUMNS = 8
@@ -60,10 +60,7 @@ class _TileWriter(GroupWriter[list[Walk]]):
         self._carries = Integer.constant(self.builder, 0) <= self._carrier
 
     def write_loop(self, loop: Op, count: Integer, plan: list[Walk]) -> None:
-        """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched.
-
-        The last tile is moved back to end with the loop, so that no load needs a test. Its `stale` trips are skipped.
-        """
+        """Each turn fetches a tile into cells, and runs through the one that the turn before it fetched."""
         builder = self.builder
         kinds = [(walk.array.dtype, (1 if walk.kind == "common" else ROWS) * (self._trips + 1)) for walk in plan]
         tiles = dict(zip(plan, self.shared_arrays(kinds), strict=True))
@@ -81,17 +78,16 @@ class _TileWriter(GroupWriter[list[Walk]]):
             builder.emit("barrier")
             with builder.when(builder.emit("and", self._carries, turn < turns)):
                 for walk, cells in carried.items():
-                    self._fetch(loop, walk, cells, (turn * self._trips).min(count - self._trips))
-            done = (turn - 1) * self._trips
-            start = done.min(count - self._trips)
-            stale = (done - start).to(i32).where(Integer.constant(builder, 0, count.op.dtype) < turn, self._trips)
+                    self._fetch(loop, walk, cells, turn * self._trips, count)
+            start = (turn - 1).max(0) * self._trips
+            length = (count - start).min(self._trips).where(Integer.constant(builder, 0, count.op.dtype) < turn, 0)
             with builder.when(self.owns):
-                self._run_trips(loop, tiles, start, stale)
+                self._run_trips(loop, tiles, start, length)
             if stored := [walk for walk in plan if walk.stores]:
                 builder.emit("barrier")
                 with builder.when(self._carries):
                     for walk in stored:
-                        self._flush(loop, walk, tiles[walk], start, stale)
+                        self._flush(loop, walk, tiles[walk], start, length)
         if stored:
             builder.emit("barrier")
 
@@ -117,16 +113,17 @@ class _TileWriter(GroupWriter[list[Walk]]):
         # Rows of odd length start in different banks of shared memory.
         return (row * (self._trips + 1) + trip).op
 
-    def _fetch(self, loop: Op, walk: Walk, cells: Sequence[Op], start: Integer) -> None:
-        """Load this thread's part of a tile. Past the last row, it loads that again."""
+    def _fetch(self, loop: Op, walk: Walk, cells: Sequence[Op], start: Integer, count: Integer) -> None:
+        """Load this thread's part of a tile. Past the last row or trip, it loads that again."""
+        last_trip = (count - 1 - start).min(self._trips - 1)
         for (row, trip), cell in zip(self._elements(walk), cells, strict=True):
-            offset = self._offset(loop, walk, row.min(self.last_row), start + trip)
+            offset = self._offset(loop, walk, row.min(self.last_row), start + trip.min(last_trip))
             self.builder.emit("set", cell, self.builder.emit("load", walk.array, offset))
 
-    def _flush(self, loop: Op, walk: Walk, tile: Op, start: Integer, stale: Integer) -> None:
+    def _flush(self, loop: Op, walk: Walk, tile: Op, start: Integer, length: Integer) -> None:
         builder = self.builder
         for row, trip in self._elements(walk):
-            with builder.when(builder.emit("and", row <= self.last_row, stale <= trip)):
+            with builder.when(builder.emit("and", row <= self.last_row, trip < length)):
                 value = builder.emit("load", tile, self._slot(row, trip))
                 builder.emit("store", walk.array, self._offset(loop, walk, row, start + trip), value)
 
@@ -140,11 +137,10 @@ class _TileWriter(GroupWriter[list[Walk]]):
         other.inline(computation([offset], again))
         return other.values[offset]
 
-    def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, stale: Integer) -> None:
+    def _run_trips(self, loop: Op, tiles: dict[Walk, Op], start: Integer, length: Integer) -> None:
         builder, (body,), plain = self.builder, loop.regions, self.plain()
         walk_of = {access: walk for walk in tiles for access in walk.accesses}
-        with counted(Integer.constant(builder, self._trips) - stale, body.params[0].attrs["name"], _UNROLLING) as new:
-            trip = stale + new
+        with counted(length, body.params[0].attrs["name"], _UNROLLING) as trip:
             self.values[body.params[0]] = (start + trip).op
             for op in body.ops:
                 if (walk := walk_of.get(op)) is None:
