@@ -5,6 +5,7 @@ import enum
 import importlib.util
 import math
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -202,7 +203,7 @@ def test_messages_and_warnings_come_back_from_the_cache(device, counted, capsys)
 DAMAGE = {
     "empty": lambda data: b"",
     "cut short": lambda data: data[: len(data) // 2],
-    "one digit": lambda data: data[::-1].replace(b"1", b"2", 1)[::-1],
+    "one digit": lambda data: re.sub(rb"\d(?=\D*\Z)", lambda digit: b"2" if digit[0] == b"1" else b"1", data),
     "other JSON": lambda data: b"[1]",
     "deep JSON": lambda data: b"[" * 100_000,
     "not text": lambda data: b"\x80\x04\xff" + data,
