@@ -72,8 +72,11 @@ def test_the_result_does_not_depend_on_the_threads(run_script):
                 s += x[i]
             return s
 
-        x = np.random.default_rng(0).standard_normal(2_000_003, np.float32) ** 9
-        print({float(total(x)).hex() for _ in range(50)})
+        # The terms cancel, so what is left is the rounding of each chunk's sum.
+        x = np.random.default_rng(0).standard_normal(5_000_003, np.float32)
+        for size in (500_001, 1_000_003, len(x)):
+            terms = np.concatenate([x[:size], -x[:size]])
+            print({float(total(terms)).hex() for _ in range(20)})
     """
     results = {run_script(script, threads) for threads in (1, 5)}
     assert len(results) == 1 and "," not in results.pop()
