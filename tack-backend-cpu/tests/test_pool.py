@@ -43,6 +43,24 @@ def test_workers_start_only_for_a_large_job_and_then_park(run_script):
     assert run_script(COUNT + script, threads=3, OPENBLAS_NUM_THREADS="1") == "2 True True"
 
 
+@pytest.mark.parametrize("threads", [3, 7])
+def test_each_iteration_runs_once_however_the_chunks_are_cut(run_script, threads):
+    script = """
+        @tack.kernel
+        def advance(a, trips):
+            for i in range(len(a)):
+                for _ in range(trips):
+                    a[i] = a[i] * 3 + 1
+
+        # These run from a single chunk to more chunks than there are gangs.
+        for size, trips in [(1000, 1), (300_001, 1), (3_000_017, 1), (1, 10**5), (70, 10**5), (530, 10**5)]:
+            a = np.zeros(size, np.uint32)
+            advance(a, trips)
+            print((a == (3**trips - 1) // 2 % 2**32).all())
+    """
+    assert run_script(script, threads).split() == ["True"] * 6
+
+
 def test_a_few_iterations_of_unknown_length_are_shared(run_script):
     script = """
         @tack.kernel

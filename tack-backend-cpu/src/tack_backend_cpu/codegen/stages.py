@@ -1,7 +1,7 @@
 """A stage as LLVM functions: one that `main` calls, and for a parallel stage another that runs one chunk of it.
 
-The iterations are counted in gangs, row by row, and cut into chunks of equal length. How many depends only on the
-estimated work, so a reduction groups its terms the same way with any number of threads.
+The iterations are counted in gangs, row by row, and cut into chunks of equal length. In a loop with a reduction, how
+many depends only on the estimated work, so that it groups its terms the same way with any number of threads.
 """
 
 from __future__ import annotations
@@ -32,6 +32,8 @@ _LEAST_SHARED_CYCLES = 12_000.0
 #: Work of n * n times this many cycles is cut into n chunks: a longer job can afford more, but gains less from each.
 _CYCLES_PER_CHUNK_SQUARED = 2_000.0
 _MOST_CHUNKS = 1024
+#: A reduction's chunks are counted as if for this many threads, whatever there are. It divides `_MOST_CHUNKS`.
+_THREADS_OF_REDUCTION = 16
 #: Less work than this is over before a parked worker would wake.
 _BRIEF_CYCLES = 50_000.0
 #: A mere guess at the work is multiplied by this, as far as gives each of many threads a few chunks.
@@ -89,8 +91,7 @@ class _Loop:
 
     def gangs(self, counts: Sequence[Value]) -> tuple[Value, Value]:
         """Return the gangs in a row, and in all."""
-        width = self.schedule.width
-        per_row = (counts[-1] + (width - 1)).apply("udiv", width)
+        per_row = _divide_up(counts[-1], self.schedule.width)
         return per_row, reduce(mul, counts[:-1], per_row)
 
 
@@ -102,12 +103,12 @@ def _launch(scope: Scope, loop: _Loop, chunk_name: str) -> None:
     with code.when(gangs > 0):
         iterations = reduce(mul, (count.convert("sitofp", F64) for count in counts))
         cycles = _cycles(scope, loop, iterations)
-        length = _chunk_length(gangs, cycles)
-        chunks = (gangs + length - 1).apply("udiv", length)
+        threads = _thread_count(code)
+        length = _chunk_length(gangs, cycles, threads.like(_THREADS_OF_REDUCTION) if loop.reductions else threads)
+        chunks = _divide_up(gangs, length)
         frame = _frame(scope, loop, counts, length)
         words = loop.words(frame)
         partials = {cell: code.reserve(register_type(cell.dtype), _MOST_CHUNKS) for cell in loop.reductions}
-        threads = _thread_count(code)
         alone = chunks.equals(1) | threads.equals(1)
         updates = iterations * _evaluate(scope, loop.op.attrs["updates"])
         all_bins = {
@@ -151,11 +152,17 @@ def _evaluate(scope: Scope, work: Work) -> Value:
     return total
 
 
-def _chunk_length(gangs: Value, cycles: Value) -> Value:
+def _chunk_length(gangs: Value, cycles: Value, threads: Value) -> Value:
+    """Return the gangs in a chunk. Chunks come in whole rounds, since one more than the threads would take two."""
     wanted = (cycles * (1 / _CYCLES_PER_CHUNK_SQUARED)).intrinsic("sqrt")
     wanted = compute("min", f64, wanted, wanted.like(float(_MOST_CHUNKS)))
     chunks = (cycles >= _LEAST_SHARED_CYCLES).select(wanted.convert("fptosi", I64), 1)
-    return (gangs + chunks - 1).apply("udiv", chunks)
+    chunks = (chunks > threads).select(_divide_up(chunks, threads) * threads, chunks)
+    return _divide_up(gangs, chunks)
+
+
+def _divide_up(number: Value, divisor: Value | int) -> Value:
+    return (number + (divisor - 1)).apply("udiv", divisor)
 
 
 def _thread_count(code: Code) -> Value:
