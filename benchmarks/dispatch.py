@@ -3,7 +3,8 @@
     python -m benchmarks.dispatch
     python -m benchmarks.dispatch light heavy --gpu vulkan --largest 7
 
-The target is that "auto" takes at most 1.5 times as long as the better fixed device, plus 5 us.
+The target is that "auto" takes at most 1.5 times as long as the better fixed device, plus 5 us. The CPU is timed
+twice, as a control: the ratio of its two medians is what the machine's noise alone gives.
 """
 
 import argparse
@@ -18,8 +19,10 @@ import tack
 from benchmarks import workloads
 
 FACTOR, ALLOWANCE = 1.5, 5e-6
-#: Each contender takes turns of at least this many calls and seconds.
-TURNS, LEAST_CALLS, LEAST_SECONDS = 3, 5, 0.02
+#: A turn has at least this many calls and seconds.
+LEAST_CALLS, LEAST_SECONDS = 5, 0.02
+#: The contenders take turns for at least this many rounds and seconds, since a machine may be slow for a whole turn.
+LEAST_ROUNDS, LEAST_SECONDS_IN_ALL = 3, 2.0
 
 
 def heavy(x, out):
@@ -124,12 +127,20 @@ def check(function, make_arguments, devices):
 
 
 def measure(function, arguments, devices):
-    """Return the seconds of every call on each device. The CPU and "auto" both find the caches as the GPU left them."""
+    """Return the seconds of every call on each device, and on the CPU again. The GPU has every other turn.
+
+    So the others all find the caches as it left them.
+    """
     cpu, gpu, auto = devices
-    times = {device: [] for device in devices}
-    for device in [gpu, cpu, gpu, auto] * TURNS:
-        with device:
-            times[device] += turn(function, arguments)
+    times = {"cpu": [], "gpu": [], "auto": [], "control": []}
+    rounds, end = 0, time.perf_counter() + LEAST_SECONDS_IN_ALL
+    while rounds < LEAST_ROUNDS or time.perf_counter() < end:
+        rounds += 1
+        for name, device in (("cpu", cpu), ("auto", auto), ("control", cpu)):
+            with gpu:
+                times["gpu"] += turn(function, arguments)
+            with device:
+                times[name] += turn(function, arguments)
     return list(times.values())
 
 
@@ -155,19 +166,20 @@ def main():
     devices = [tack.device(name) for name in ("cpu", options.gpu, "auto")]
     data = Data(round(10**options.largest))
     print(f"{devices[0].name} and {devices[1].name}. Median us; the ratios are (auto - 5 us) / the better.")
-    print(f"{'kernel':12}{'size':>10}{'cpu':>12}{options.gpu:>12}{'auto':>12}{'ratio':>7}{'of means':>9}")
+    print(f"{'kernel':12}{'size':>10}{'cpu':>12}{options.gpu:>12}{'auto':>12}{'ratio':>7}{'of means':>9}{'control':>9}")
     worst = {}
     for name in options.names or known:
         function, make, largest = known[name]
         for halves in range(4, int(2 * min(largest, options.largest)) + 1):
             size = round(10 ** (halves / 2))
             check(function, lambda: make(data, size), devices)  # noqa: B023
-            times = measure(function, make(data, size), devices)
+            *times, control = measure(function, make(data, size), devices)
             medians, means = ([summary(own) for own in times] for summary in (statistics.median, statistics.mean))
             ratio, of_means = ((auto - ALLOWANCE) / min(fixed) for *fixed, auto in (medians, means))
             worst[name] = max(worst.get(name, 0), ratio)
             figures = "".join(f"{1e6 * median:12.1f}" for median in medians)
-            print(f"{name:12}{size:10}{figures}{max(ratio, 0):7.2f}{max(of_means, 0):9.2f}", flush=True)
+            noise = statistics.median(control) / medians[0]
+            print(f"{name:12}{size:10}{figures}{max(ratio, 0):7.2f}{max(of_means, 0):9.2f}{noise:9.2f}", flush=True)
     for name, ratio in worst.items():
         print(f"{name:12} at worst {ratio:.2f}{'' if ratio <= FACTOR else ': MISSED'}")
 
